@@ -1,0 +1,119 @@
+-- Checks runs, logical requests, questions and events against the rows, and that they are indexed.
+--
+-- ARGV   '1' to repair, tenant, 'runs' or 'requests' or 'question' or 'event', then their ids
+-- Reply  findings, and last how many ids were checked
+--#include cleaning
+--#include findings
+--#include deliveries
+local STEP = 200
+local tenant, work, audits = tenant_of(ARGV[2]), 0, {}
+
+local function keep_only(run, ids)
+  local parts = { sub(run.body, 1, select(5, run_texts(run.body)) - 1) }
+  for number, id in ipairs(ids) do
+    local request = get_request(tenant, run.session, sub(id, ROW_REQUEST))
+    local entry, at = find_entry(request, run.id)
+    if entry then
+      replace_entry(request, at, sub(entry, 1, -3) .. to_ordinal(number - 1))
+    end
+    parts[#parts + 1] = sub(id, 1, 8) .. request.name .. END
+  end
+  run.body, run.total = table.concat(parts), #ids
+  if #ids == 0 and run.status == WAITING then end_run(run, FAILED, 'RowsDeleted', now()) end
+end
+
+function audits.runs(run_id)
+  local run = get_run(tenant, run_id)
+  if not run then return end
+  local shelf, part = run_places(run.stored)
+  if shelf then require_member(shelf, shelf_member(run, run.stored), 'a run is not in its index') end
+  require_member(tenant_key(tenant, 'sessions'), session_member(run, part),
+    "a run is not in its session's index")
+  if redis.call('HEXISTS', partition_key('tenants'), tenant.id) == 0 then
+    found('a tenant is not registered, and has no row that names it', tenant.runs, true)
+  end
+
+  local kept, open, holds = {}, 0, 0
+  for _, id in ipairs(row_ids(run.id, run.body)) do
+    local json = redis.call('HGET', tenant.rows .. id, 'json')
+    if json then
+      kept[#kept + 1] = id
+      if sub(json, 1, 5) == '[null' then open = open + 1 end
+    else
+      found('a run lists a row that is gone', tenant.rows .. id)
+    end
+    local question = question_of(get_request(tenant, run.session, sub(id, ROW_REQUEST)))
+    if json and question.held and question.source == run.id then holds = holds + 1 end
+  end
+  work = work + run.total
+  if open ~= run.open or holds ~= run.holds then found("a run's counts are wrong", tenant.runs) end
+  run.open, run.holds = open, holds
+  if #kept < run.total then keep_only(run, kept) end
+  if run.open == 0 and run.total > 0 and run.stamp == NEVER then run.stamp = now() end
+end
+
+function audits.requests(id)
+  local request = request_by_id(tenant, id)
+  local head = head_of(request.entries)
+  for _, listing in ipairs(head and listings(tenant, head) or {}) do
+    require_member(listing, row_id(request, head), 'a head is not in its listing')
+  end
+  for at = #request.entries - ENTRY + 1, 1, -ENTRY do
+    local key = tenant.rows .. row_id(request, sub(request.entries, at, at + ENTRY - 1))
+    if redis.call('HEXISTS', key, 'json') == 0 then
+      found('a logical request has an entry for a row that is gone', key)
+      replace_entry(request, at, '')
+    end
+    work = work + 1
+  end
+end
+
+local function is_scheduled(request)
+  local member, session = tenant.id .. request.session, request.session
+  if redis.call('HEXISTS', session_key(tenant, session), 'lease') == 1 then
+    require_member(partition_key('leases'), member, 'a lease is not in its index')
+    return true
+  end
+  local answer, expiry = contenders(tenant, session)
+  return answer ~= request and expiry ~= request
+    or redis.call('ZSCORE', ready_key(request.question.outcome, request.question.queue), member)
+end
+
+function audits.question(id)
+  local request = request_by_id(tenant, id)
+  local question, key = question_of(request), question_key(request)
+  if next(question) and request.entries == '' then
+    found('a question has no row', key)
+    if repairs and question.delivery then drop_delivery(request) end
+    return mend('DEL', key)
+  end
+  if not question.delivery then return end
+  local is_counted = question.delivery == 'failed'
+      and redis.call('ZSCORE', tenant_key(tenant, 'failed'), question.failed_at .. id)
+    or redis.call('SISMEMBER', tenant_key(tenant, 'queued'), id) == 1
+  local queue = queue_key(tenant, request.session, question.outcome)
+  if not (is_counted and redis.call('ZSCORE', queue, request.name) and is_scheduled(request)) then
+    found('a delivery is not in its queues', key)
+    if repairs then
+      index_delivery(request)
+      schedule(tenant, request.session)
+    end
+  end
+end
+
+function audits.event(id)
+  local key = tenant_key(tenant, 'event', id)
+  if redis.call('EXISTS', key) == 1 and redis.call('EXISTS', tenant.rows .. id) == 0 then
+    found('a request event has no row', key)
+    mend('DEL', key)
+  end
+end
+
+local checked = 0
+while checked + 4 <= #ARGV and work < STEP do
+  audits[ARGV[3]](ARGV[checked + 4])
+  checked, work = checked + 1, work + 1
+end
+if repairs then commit() end
+findings[#findings + 1] = checked
+return findings

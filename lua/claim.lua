@@ -1,0 +1,116 @@
+-- Leases the sessions whose next delivery this worker can handle, longest waiting first.
+--
+-- ARGV   token (which is also the lease), lease in milliseconds, most attempts, first and longest
+--        back-off in milliseconds, one fresh run id for each delivery wanted, joined;
+--        then kind and workflow for each handler
+-- Reply  milliseconds until the next delivery is ready; then for each delivery its tenant's name,
+--        its question and, for an expiry, its row and event
+--#include cleaning
+--#include once
+--#include mark_rows
+--#include ready
+local lease, lease_ms, most_attempts, first_backoff, longest_backoff, run_ids = unpack(ARGV, 1, 6)
+local HANDLERS, RECHECK_MS = 7, 500
+local limit = #run_ids / 16
+
+local function describe(request)
+  local tenant, question = request.tenant, question_of(request)
+  local entry = question.outcome == EXPIRATION and find_entry(request, question.source)
+  return {
+    redis.call('HGET', partition_key('tenants'), tenant.id),
+    describe_question(request),
+    entry and row_json(request, entry) or false,
+    entry and event_json(request, entry) or false,
+  }
+end
+
+-- The last attempt's run is over, so the same answer starts a new one.
+local function restart_answer(request, run_id)
+  local question = request.question
+  local run = get_run(request.tenant, question.response_run)
+  if run and run.status == RUNNING then return end
+  new_run(request.tenant, run_id, request.session, question.workflow, request.name)
+  update_question(request, { response_run = run_id, status = 'Accepted' })
+  mark_rows(request, stamp_json(question.answered_at), uuid_json(run_id))
+end
+
+local function begin_attempt(request, run_id)
+  local tenant, session, question = request.tenant, request.session, request.question
+  local attempts, key = (question.attempts or 0) + 1, session_key(tenant, session)
+  update_question(request, { attempts = attempts, handed = '1' })
+  if question.outcome == ANSWER then
+    restart_answer(request, run_id)
+  else
+    hold_source(request, true)
+    redis.call('ZREM', partition_key('untaken'), untaken_member(request))
+  end
+  -- Stored now, so that whoever finds the lease lapsed follows this worker's policy.
+  if attempts < tonumber(most_attempts) then
+    local backoff = first_backoff * 2 ^ math.min(attempts - 1, 30)
+    redis.call('HSET', key, 'backoff', math.min(backoff, tonumber(longest_backoff)))
+  end
+  redis.call('HSET', key, 'lease', lease, 'leased', request.name)
+  redis.call('ZADD', partition_key('leases'), now_ms() + lease_ms, tenant.id .. session)
+  schedule(tenant, session)
+end
+
+local function candidates(handles)
+  local found = {}
+  for i = HANDLERS, #ARGV, 2 do
+    local key = ready_key(ARGV[i], ARGV[i + 1])
+    handles[key] = true
+    local due = redis.call('ZRANGE', key, 0, now_ms(), 'BYSCORE', 'LIMIT', 0, limit, 'WITHSCORES')
+    for j = 1, #due, 2 do found[#found + 1] = { key = key, member = due[j], due = tonumber(due[j + 1]) } end
+  end
+  table.sort(found, function(a, b) return a.due < b.due end)
+  return found
+end
+
+-- The delivery that this worker takes from a session, if any.
+local function choose(candidate, handles)
+  local member = candidate.member
+  local tenant, session = tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1)
+  local answer, expiry
+  if redis.call('HEXISTS', session_key(tenant, session), 'lease') == 0 then
+    answer, expiry = contenders(tenant, session)
+  end
+  if expiry and handles[ready_key(EXPIRATION, expiry.question.queue)] then return expiry end
+  if not (answer and ready_key(ANSWER, answer.question.queue) == candidate.key) then
+    redis.call('ZREM', candidate.key, member)
+  elseif expiry and expiry_is_wanted(expiry.question.queue) then
+    redis.call('ZADD', candidate.key, now_ms() + RECHECK_MS, member) -- another worker goes first
+  else
+    return answer
+  end
+end
+
+local function claim()
+  local reply, memo, handles = { 0 }, {}, {}
+  for _, candidate in ipairs(candidates(handles)) do
+    local request = #memo < limit and choose(candidate, handles)
+    if request then
+      begin_attempt(request, sub(run_ids, #memo * 16 + 1, #memo * 16 + 16))
+      reply[#reply + 1] = describe(request)
+      memo[#memo + 1] = request.tenant.id .. request.question.source
+    end
+  end
+  commit()
+  reply[1] = time_until_ready(HANDLERS)
+  return reply, table.concat(memo)
+end
+
+local function recall(memo)
+  local reply = { 0 }
+  for at = 1, #memo, TENANT_WIDTH + 16 do
+    local tenant = tenant_of(sub(memo, at, at + TENANT_WIDTH - 1))
+    local run = get_run(tenant, sub(memo, at + TENANT_WIDTH, at + TENANT_WIDTH + 15))
+    local state = run and redis.call('HMGET', session_key(tenant, run.session), 'lease', 'leased')
+    if state and state[1] == lease and state[2] then
+      redis.call('ZADD', partition_key('leases'), now_ms() + lease_ms, tenant.id .. run.session)
+      reply[#reply + 1] = describe(get_request(tenant, run.session, state[2]))
+    end
+  end
+  return reply
+end
+
+return once(claim, recall)

@@ -1,0 +1,65 @@
+-- Reads and writes gathered into one command per key, since each redis.call has a fixed cost.
+--
+-- Scripts change runs and requests in memory and end with commit(). So a script that refuses has
+-- written nothing, and indexes follow from the difference between what was read and what is saved.
+local MOST_ARGUMENTS = 4000 -- unpack fails at about 8,000
+
+-- Gathering has a cost too, which a script for one row would not earn back.
+local direct_reads, direct_writes = 2, 8
+
+local wanted, known = {}, {}
+
+-- Announces a read, so that the first read() of the hash fetches all announced fields.
+local function want(key, field)
+  direct_reads = direct_reads - 1
+  if direct_reads >= 0 then return end
+  local fields = wanted[key]
+  if fields then fields[#fields + 1] = field else wanted[key] = { field } end
+end
+
+local function read(key, field)
+  local fields = wanted[key]
+  if fields then
+    local values, found = redis.call('HMGET', key, unpack(fields)), {}
+    for i = 1, #fields do found[fields[i]] = values[i] end
+    wanted[key], known[key] = nil, found
+  end
+  local value = known[key] and known[key][field]
+  if value == nil then return redis.call('HGET', key, field) end
+  return value
+end
+
+local commands, open_commands = {}, {}
+
+-- A write that is made by the next commit() at the latest.
+local function defer(name, key, first, second)
+  if direct_writes > 0 then
+    direct_writes = direct_writes - 1
+    if second then redis.call(name, key, first, second) else redis.call(name, key, first) end
+    return
+  end
+  local by_key = open_commands[name]
+  if not by_key then
+    by_key = {}
+    open_commands[name] = by_key
+  end
+  local command = by_key[key]
+  if not command then
+    command = { name, key, first, second }
+    by_key[key], commands[#commands + 1] = command, command
+    return
+  end
+  local length = #command
+  command[length + 1] = first
+  if second then command[length + 2] = second end
+  if length > MOST_ARGUMENTS then by_key[key] = nil end
+end
+
+-- Each include that holds changes in memory adds the function that defers their writes.
+local savers = {}
+
+local function commit()
+  for i = 1, #savers do savers[i]() end
+  for i = 1, #commands do redis.call(unpack(commands[i])) end
+  if commands[1] or next(known) then commands, open_commands, known = {}, {}, {} end
+end

@@ -1,0 +1,51 @@
+-- Erasing runs with everything that is theirs.
+--#include close_rows
+--#include deliveries
+local erased_runs = {}
+
+local function forget_outcome(request, keep_answer)
+  local question = request.question
+  if question.delivery then
+    drop_delivery(request)
+    local started = question.response_run and get_run(request.tenant, question.response_run)
+    if started and started.status == RUNNING then close_run(started, CANCELED, '', now()) end
+  end
+  if not keep_answer then update_question(request, { answer = false, answer_digest = false }) end
+end
+
+-- With `keep_answer`, an answer given through this run lives on while its request has rows.
+local function erase_run(run, keep_answer)
+  local tenant = run.tenant
+  each_row(run, function(request, entry, at, id)
+    redis.call('DEL', tenant.rows .. id, tenant_key(tenant, 'event', id))
+    if entry then
+      replace_entry(request, at, '')
+      if is_open(entry) then withdraw(request, entry) end
+    end
+    if question_of(request).source == run.id then forget_outcome(request, keep_answer) end
+    if request.entries == '' then redis.call('DEL', question_key(request)) end
+  end)
+  run.status = false
+  erased_runs[#erased_runs + 1] = run
+end
+
+-- Commits, then removes what belonged to the sessions and tenants that have no run left.
+local function commit_erasure()
+  commit()
+  local seen = {}
+  for _, run in ipairs(erased_runs) do
+    local tenant, first = run.tenant, run.session .. END
+    defer('ZREM', partition_key('idle'), tenant.id .. run.id)
+    if redis.call('ZLEXCOUNT', tenant_key(tenant, 'sessions'), '[' .. first, '(' .. first .. END) == 0
+      and redis.call('DEL', session_key(tenant, run.session)) == 1 then
+      defer('ZREM', partition_key('leases'), tenant.id .. run.session)
+    end
+    if not seen[tenant] and redis.call('EXISTS', tenant.runs) == 0 then
+      redis.call('DEL', tenant_key(tenant, 'feed'))
+      defer('HDEL', partition_key('tenants'), tenant.id)
+    end
+    seen[tenant] = true
+  end
+  erased_runs = {}
+  commit()
+end

@@ -1,0 +1,50 @@
+-- Claiming the rows whose deadline has come.
+--#include close_rows
+--#include queues
+--#include due_runs
+local MEMBER_RUN = 9 + TENANT_WIDTH -- after the deadline and the tenant
+
+local function expire_question(request, entry, json)
+  if head_of(request.entries) or is_answered(request) or question_of(request).outcome then return end
+  announce('e', request, entry)
+  record_outcome(request, entry, json, { outcome = EXPIRATION })
+end
+
+-- Returns the closed rows, a memo that names them, and whether more may be due.
+local function expire_rows(stamp, limit)
+  local members, rows, memo = due_members(EXPIRY, stamp, limit), {}, {}
+  local count = #members
+  if count == 0 then return rows, memo, false end
+  redis.call('ZREMRANGEBYRANK', EXPIRY, 0, count - 1)
+
+  local owners, runs, names = {}, {}, {}
+  for i = 1, count do
+    local member = members[i]
+    owners[i] = tenant_of(sub(member, 9, 8 + TENANT_WIDTH))
+    runs[i], names[i] = sub(member, MEMBER_RUN, MEMBER_RUN + 15), sub(member, MEMBER_RUN + 16)
+    want(owners[i].runs, runs[i])
+  end
+  for i = 1, count do
+    local run = get_run(owners[i], runs[i]) or false
+    if run then want(owners[i].requests, run.session .. END .. names[i]) end
+    runs[i] = run
+  end
+
+  local closed_at = stamp_json(stamp)
+  for i = 1, count do
+    local run = runs[i]
+    if run then
+      local request = get_request(run.tenant, run.session, names[i])
+      local entry, at = find_entry(request, run.id)
+      local json = entry and is_open(entry)
+        and close_row(run, request, entry, at, EXPIRED, stamp, closed_at)
+      if json then
+        rows[#rows + 1] = json
+        memo[#rows] = run.tenant.id .. run.id .. sub(entry, 48, 49)
+        if newest(request.entries, 2, YES) then expire_question(request, entry, json) end
+      end
+    end
+  end
+  commit()
+  return rows, memo, count == limit
+end

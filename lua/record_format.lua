@@ -1,0 +1,8 @@
+-- Records the namespace's format and partition count, unless they are recorded.
+--
+-- ARGV   the record
+-- Reply  the record that holds
+--#include cleaning
+local key = partition_key('format')
+redis.call('SET', key, ARGV[1], 'NX')
+return redis.call('GET', key)

@@ -1,0 +1,35 @@
+-- One step of a worker's timed duties: takes back lapsed leases, expires rows, closes stranded runs.
+--
+-- ARGV   worker, for how many milliseconds to count on its expiry handlers (0 withdraws them),
+--        then kind and workflow for each of its handlers
+-- Reply  milliseconds until the next sweep, and until a delivery is ready for those handlers
+--#include cleaning
+--#include expire_rows
+--#include attempts
+--#include ready
+local worker, lifetime, HANDLERS = ARGV[1], tonumber(ARGV[2]), 3
+local workers, leases = partition_key('workers'), partition_key('leases')
+
+for i = HANDLERS, #ARGV, 2 do
+  if ARGV[i] == EXPIRATION then redis.call('ZADD', workers, now_ms() + lifetime, ARGV[i + 1] .. worker) end
+end
+redis.call('ZREMRANGEBYSCORE', workers, 0, now_ms())
+
+for _, member in ipairs(redis.call('ZRANGE', leases, 0, now_ms(), 'BYSCORE', 'LIMIT', 0, STEP / 8)) do
+  finish_attempt(tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1),
+    'LeaseLost', 'LeaseLost: the worker stopped renewing its lease')
+end
+commit()
+
+expire_rows(now(), STEP / 4)
+visit_shelf(STRANDED, NEVER, STEP / 2, function(run) settle_run(run, now()) end)
+commit()
+
+local soonest = time_until(leases, FAR)
+local earliest = redis.call('ZRANGE', EXPIRY, '0', '0')[1]
+if redis.call('EXISTS', STRANDED) == 1 or earliest and not before(now(), earliest) then
+  soonest = 0
+elseif earliest then
+  soonest = math.min(soonest, to_ms(earliest) - now_ms() + 1)
+end
+return { soonest, time_until_ready(HANDLERS) }

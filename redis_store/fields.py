@@ -1,0 +1,171 @@
+"""The rules for single values, shared by the models and by the methods' plain arguments."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, TypeVar
+from uuid import UUID
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ValidationError
+
+from redis_store.errors import InvalidInputError
+
+MAX_NAME_BYTES = 512
+MAX_ROWS_PER_RUN = 2000
+MAX_CONTENT_BYTES = 1 << 20
+MAX_PUBLISH_BYTES = 16 << 20
+MAX_JSON_DEPTH = 64
+MAX_PAGE = 200
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+def text(value: str, limit: int = MAX_CONTENT_BYTES) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"must be text, not {type(value).__name__}")
+    try:
+        too_long = len(value) > limit or len(value.encode()) > limit
+    except UnicodeEncodeError:
+        raise ValueError("must be valid Unicode, without lone surrogates") from None
+    if too_long:
+        raise ValueError(f"must be at most {limit:,} bytes in UTF-8")
+    return value
+
+
+def port(value: str) -> str:
+    return text(value, MAX_NAME_BYTES)
+
+
+def name(value: str) -> str:
+    if not text(value, MAX_NAME_BYTES).strip():
+        raise ValueError("must not be blank")
+    return value
+
+
+def moment(value: datetime) -> datetime:
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise ValueError("must be a datetime with a time zone")
+    try:
+        return value.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("must lie within the years 1 to 9999 in UTC") from None
+
+
+def duration(value: timedelta) -> timedelta:
+    if not isinstance(value, timedelta) or value < timedelta(0):
+        raise ValueError("must be a timedelta that is not negative")
+    return value
+
+
+def seconds(value: float | timedelta) -> float:
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if not isinstance(value, int | float) or not value >= 0:
+        raise ValueError("must be a number of seconds that is not negative")
+    return value
+
+
+def integer(value: int) -> int:
+    if not isinstance(value, int) or isinstance(value, bool):
+        raise ValueError("must be an integer")
+    return value
+
+
+def uuid(value: UUID | str) -> UUID:
+    if isinstance(value, UUID):
+        return value
+    try:
+        return UUID(value.strip())
+    except (ValueError, TypeError, AttributeError):
+        raise ValueError("must be a UUID") from None
+
+
+def json_value(value: Any) -> Any:
+    """Refuses what JSON would change or could not read back, and stops early on huge values."""
+    level, size = [value], 0
+    for depth in range(MAX_JSON_DEPTH + 1):
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, dict | list | tuple):
+                if depth == MAX_JSON_DEPTH:
+                    raise ValueError(f"must be nested at most {MAX_JSON_DEPTH} deep")
+                size += len(item)
+                if isinstance(item, dict):
+                    if not all(isinstance(key, str) for key in item):
+                        raise ValueError("must have only text as the keys of its objects")
+                    inner += item.values()
+                inner += item
+            else:
+                size += _scalar_size(item)
+            if size > MAX_CONTENT_BYTES:
+                raise ValueError(f"must be at most {MAX_CONTENT_BYTES:,} bytes as JSON")
+        if not inner:
+            break
+        level = inner
+    return value
+
+
+def _scalar_size(item: object) -> int:
+    if isinstance(item, str):
+        return len(text(item))
+    if isinstance(item, int) and item.bit_length() > 4096:
+        raise ValueError("must not hold an integer of more than 4,096 bits")
+    if isinstance(item, float) and not math.isfinite(item):
+        raise ValueError("must not hold NaN or infinity, which JSON lacks")
+    if item is not None and not isinstance(item, int | float):
+        raise ValueError(f"must be JSON, which {type(item).__name__} is not")
+    return 0
+
+
+def canonical_json(value: Any) -> bytes:
+    """The same bytes for equal values, whatever their key order, and for 1 as for 1.0."""
+    plain = json.loads(json.dumps(value), parse_float=_plain_number)
+    return json.dumps(plain, sort_keys=True).encode()
+
+
+def _plain_number(digits: str) -> float:
+    number = float(digits)
+    return int(number) if number.is_integer() else number
+
+
+def check(field: str, rule: Callable[[Any], T], value: object) -> T:
+    """Applies a rule to an argument, and names the argument in the error."""
+    try:
+        return rule(value)
+    except ValidationError as error:
+        raise InvalidInputError(explain(error, field)) from None
+    except ValueError as error:
+        raise InvalidInputError(f"{field}: {error}") from None
+
+
+def check_optional(field: str, rule: Callable[[Any], T], value: object) -> T | None:
+    return None if value is None else check(field, rule, value)
+
+
+def items(field: str, values: Iterable[T]) -> Iterator[T]:
+    if isinstance(values, BaseModel) or not hasattr(values, "__iter__"):
+        raise InvalidInputError(f"{field}: must be a list, also for a single one")
+    return iter(values)
+
+
+def revalidated(field: str, model: type[M], value: object) -> M:
+    """Validates an instance again, since `model_copy` and `model_construct` do not."""
+    if not isinstance(value, model):
+        raise InvalidInputError(f"{field}: must be a {model.__name__}")
+    return check(field, model.model_validate, vars(value))
+
+
+def explain(error: ValidationError, field: str = "") -> str:
+    """The first fault on one line, without the value, which may be private."""
+    fault = error.errors(include_input=False, include_url=False)[0]
+    path = ".".join(str(part)[:64] for part in (field, *fault["loc"][:4]) if part != "")
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{path}: {message}" if path else message
+
+
+Name = Annotated[str, AfterValidator(name)]
+Port = Annotated[str, AfterValidator(port)]
+Text = Annotated[str, AfterValidator(lambda value: text(value))]
+Moment = Annotated[AwareDatetime, AfterValidator(moment)]
