@@ -1,0 +1,1 @@
+"""The inbox: publishing requests, answering them and waiting for their outcome."""

@@ -1,0 +1,41 @@
+"""The inbox for threads."""
+
+from typing import Self
+
+from redis_store.errors import InvalidInputError
+from redis_store.inbox.async_inbox import AsyncInbox
+from redis_store.inbox.waiting import Watch
+from redis_store.store.sync_store import RedisRequestStore
+from redis_store.transport.runtime import blocking
+
+
+class Inbox:
+    """The inbox. Every call uses the caller's tenant and the server's clock."""
+
+    def __init__(self, store: RedisRequestStore) -> None:
+        if not isinstance(store, RedisRequestStore):
+            raise InvalidInputError("store: an Inbox needs a RedisRequestStore")
+        self.store = store
+        self._async = AsyncInbox(store._async)
+
+    def for_tenant(self, tenant_id: str) -> Self:
+        """A view that is bound to one tenant."""
+        return type(self)(self.store.for_tenant(tenant_id))
+
+    def watch(self, *, after: str | None = None, timeout: float | None = None) -> Watch:
+        """The tenant's changes from now, or behind a cursor. Ends after `timeout` quiet seconds."""
+        return Watch(self._async.watch(after=after, timeout=timeout))
+
+    publish = blocking(AsyncInbox.publish)
+    list = blocking(AsyncInbox.list)
+    count = blocking(AsyncInbox.count)
+    list_by_run = blocking(AsyncInbox.list_by_run)
+    get = blocking(AsyncInbox.get)
+    get_response = blocking(AsyncInbox.get_response)
+    respond = blocking(AsyncInbox.respond)
+    wait = blocking(AsyncInbox.wait)
+    ask = blocking(AsyncInbox.ask)
+    cancel = blocking(AsyncInbox.cancel)
+    list_failed = blocking(AsyncInbox.list_failed)
+    retry = blocking(AsyncInbox.retry)
+    discard = blocking(AsyncInbox.discard)

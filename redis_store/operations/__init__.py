@@ -1,0 +1,1 @@
+"""Work on a whole namespace: counts, audits and backups."""

@@ -1,0 +1,48 @@
+"""What the operations take and return."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Protocol
+
+from redis_store.models import Model
+
+Progress = Callable[[int], object]
+"""Called after each step with the number of items that it handled."""
+
+
+class TextSink(Protocol):
+    def write(self, text: str, /) -> object: ...
+
+
+class Stats(Model):
+    """`open` and `answered` count logical requests, `overdue` rows, and `stranded` runs."""
+
+    open: int
+    answered: int
+    overdue: int
+    oldest_overdue_age: timedelta | None
+    stranded: int
+    queued_deliveries: int
+    failed_deliveries: int
+
+
+class Problem(Model):
+    description: str
+    key: str
+    """Quoted and escaped as redis-cli reads it."""
+    repaired: bool
+
+
+class CheckReport(Model):
+    """`problems` holds the first thousand of `found`. Warnings are about settings."""
+
+    rows: int
+    found: int
+    repaired: int
+    problems: list[Problem]
+    warnings: list[str]
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing is wrong with the data now."""
+        return self.found == self.repaired

@@ -1,0 +1,1 @@
+"""The worker: expiry, delivery to handlers, and retention."""
