@@ -1,0 +1,127 @@
+"""Backends, started on demand, and a store whose indexes and keys are audited after each test."""
+
+import os
+import uuid
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from redis_store import AsyncInbox, AsyncRedisRequestStore, Inbox, RedisRequestStore
+from tests.support.bridge import Bridged
+from tests.support.inspection import assert_sound_and_erasable
+from tests.support.programs import MissingProgramError
+from tests.support.servers import Cluster, Postgres, Sentinels, Server, Tls
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SINGLE = ["redis7", "redis8", "valkey"]
+BACKENDS = ["memory", *SINGLE, "acl", *(f"cluster-{name}" for name in SINGLE), "sentinel"]
+INTERFACES = ["sync", "async"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A missing program skips its tests, except in CI, where any skip is a failure."""
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(MissingProgramError):
+        report.outcome, report.longrepr = "skipped", ("tests", 0, str(call.excinfo.value))
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+class Backends:
+    """Servers that are shared by all tests, which keep apart by namespace."""
+
+    def __init__(self, stack, folder):
+        self._stack, self._folder, self._running = stack, folder, {}
+
+    def __getitem__(self, name):
+        if name not in self._running:
+            self._running[name] = self._stack.enter_context(self._make(name))
+        return self._running[name]
+
+    def _make(self, name):
+        if name.startswith("secure-"):
+            kind = {"single": Server, "cluster": Cluster, "sentinel": Sentinels}[name[7:]]
+            (self._folder / name).mkdir()
+            return kind(password="hunter2", tls=Tls(self._folder / name))
+        if name.startswith("cluster"):
+            return Cluster(name.partition("-")[2] or None)
+        kinds = {"sentinel": Sentinels, "postgres": Postgres, "newest": Server}
+        return kinds[name]() if name in kinds else Server(name)
+
+    def url(self, name, namespace):
+        if name == "acl":
+            return self["newest"].restricted_url(namespace)
+        return "memory://" if name == "memory" else self[name].url
+
+
+@pytest.fixture(scope="session")
+def backends(tmp_path_factory):
+    with ExitStack() as stack:
+        yield Backends(stack, tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def server(backends):
+    return backends["newest"]
+
+
+@pytest.fixture
+def namespace():
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=INTERFACES)
+def interface(request):
+    return request.param
+
+
+def open_store(target, interface="sync", **options):
+    """From a URL or a client. An async store comes bridged, so that tests are written once."""
+    kind = RedisRequestStore if interface == "sync" else AsyncRedisRequestStore
+    store = kind.from_url(target, **options) if isinstance(target, str) else kind(target, **options)
+    return store if interface == "sync" else Bridged(store)
+
+
+def inbox_of(store):
+    return Bridged(AsyncInbox(store.inner)) if isinstance(store, Bridged) else Inbox(store)
+
+
+@pytest.fixture
+def root(backends, backend, interface, namespace):
+    """A store that is bound to no tenant."""
+    with open_store(backends.url(backend, namespace), interface, namespace=namespace) as store:
+        yield store
+        assert_sound_and_erasable(store)
+
+
+@pytest.fixture
+def store(root):
+    return root.for_tenant("acme")
+
+
+@pytest.fixture
+def inbox(store):
+    return inbox_of(store)
+
+
+def on_backends(*names):
+    return pytest.mark.parametrize("backend", names)
+
+
+sync_only = pytest.mark.parametrize("interface", ["sync"])

@@ -1,0 +1,1 @@
+"""Servers, proxies and helpers for the tests, the chaos driver and the benchmarks."""

@@ -1,0 +1,69 @@
+"""Looking at what a store has really written, on any backend."""
+
+from redis_store.operations.scanning import scan
+from redis_store.store.opening import one_per_server
+from redis_store.transport.link import Call
+from redis_store.transport.runtime import finish
+from tests.support.bridge import Bridged, resolve
+
+# What a namespace holds without any data: its record, and the receipts of open stores.
+BOOKKEEPING = {"format", "receipts", "lanes"}
+_READ = {
+    b"string": ("GET",),
+    b"hash": ("HGETALL",),
+    b"set": ("SMEMBERS",),
+    b"list": ("LRANGE", 0, -1),
+    b"zset": ("ZRANGE", 0, -1),
+}
+
+
+class Raw:
+    def __init__(self, store):
+        is_async = isinstance(store, Bridged)
+        self.backend = (store.inner if is_async else store._async)._backend
+        self._run = resolve if is_async else finish
+        self.keyspace = self._run(self.backend.open())
+
+    def send(self, name, key, *arguments):
+        partition = self.keyspace.locate(key)[0]
+        return self._run(self.backend.link.call(Call(partition, (name, key, *arguments))))
+
+    def kind(self, key):
+        return self.keyspace.locate(key)[2]
+
+    def keys(self, *kinds):
+        async def collect():
+            link, options = (
+                self.backend.link,
+                ("MATCH", self.backend.namespace.pattern, "COUNT", 5000),
+            )
+            return {
+                key
+                for server in one_per_server(link, self.keyspace.partitions)
+                async for found in scan(link, server, ("SCAN",), *options)
+                for key in found
+            }
+
+        return sorted(key for key in self._run(collect()) if not kinds or self.kind(key) in kinds)
+
+    def data_keys(self):
+        return [key for key in self.keys() if self.kind(key) not in BOOKKEEPING]
+
+    def value(self, key):
+        name, *arguments = _READ[self.send("TYPE", key)]
+        return self.send(name, key, *arguments)
+
+    def holds(self, text):
+        """Whether any key or value contains the text."""
+        return any(repr(text.encode())[2:-1] in repr((key, self.value(key))) for key in self.keys())
+
+    def tenants(self):
+        return [name.decode() for key in self.keys("tenants") for name in self.send("HVALS", key)]
+
+
+def assert_sound_and_erasable(store):
+    assert store.check().problems == []
+    raw = Raw(store)
+    for tenant in raw.tenants():
+        store.for_tenant(tenant).erase_tenant()
+    assert raw.data_keys() == []
