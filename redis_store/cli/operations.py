@@ -1,0 +1,184 @@
+"""The commands for operators."""
+
+import codecs
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import IO
+
+import click
+
+from redis_store import CheckReport
+from redis_store.cli import output
+from redis_store.cli.output import counted
+from redis_store.cli.settings import (
+    confirm,
+    connection_options,
+    duration,
+    json_option,
+    open_inbox,
+    open_store,
+    refuse_tenant,
+    setting,
+    tenant,
+    yes_option,
+)
+
+_PURGE_STEP = 2000
+_SHOWN_PROBLEMS = 20
+
+
+@click.command()
+@json_option
+@connection_options
+def stats(as_json: bool) -> None:
+    """Count requests, runs and deliveries over all tenants."""
+    refuse_tenant("stats")
+    counts = open_store().stats()
+    oldest = counts.oldest_overdue_age
+    if as_json:
+        return output.print_json(
+            vars(counts) | {"oldest_overdue_age": oldest and oldest.total_seconds()}
+        )
+    shown = vars(counts) | {"oldest_overdue_age": oldest and output.span(oldest)}
+    return output.print_fields({name.replace("_", " "): value for name, value in shown.items()})
+
+
+def _conclude(report: CheckReport, as_json: bool) -> int:
+    if not as_json:
+        for problem in report.problems[:_SHOWN_PROBLEMS]:
+            outcome = "repaired" if problem.repaired else "problem"
+            output.say(f"{outcome}: {problem.description}: {problem.key}")
+        for warning in report.warnings:
+            output.say(f"warning: {warning}")
+    found = f"{counted(report.found, 'problem')} found, {report.repaired:,} repaired"
+    output.report(report, f"Checked {counted(report.rows, 'row')}: {found}.", as_json)
+    return 0 if report.ok else 1
+
+
+@click.command()
+@json_option
+@connection_options
+def check(as_json: bool) -> int:
+    """Audit the rows, the indexes and the server's settings."""
+    refuse_tenant("check")
+    with output.progress_bar("Checking") as progress:
+        report = open_store().check(progress=progress)
+    return _conclude(report, as_json)
+
+
+@click.command()
+@yes_option
+@json_option
+@connection_options
+def repair(yes: bool, as_json: bool) -> int:
+    """Rebuild the indexes from the rows."""
+    refuse_tenant("repair")
+    store = open_store()
+    confirm("Rebuild indexes, and remove what belongs to no row?", yes)
+    with output.progress_bar("Repairing") as progress:
+        report = store.repair(progress=progress)
+    return _conclude(report, as_json)
+
+
+@contextmanager
+def _destination(path: Path) -> Iterator[IO[bytes]]:
+    """A file appears only when it is whole, so a failed export never replaces a good one."""
+    if str(path) == "-":
+        yield sys.stdout.buffer
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as pipe:
+            yield pipe
+    else:
+        path = path.resolve()
+        if not path.parent.is_dir():
+            raise click.UsageError(f"there is no folder {path.parent}")
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(file.name, path)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="-")
+@click.option("--all-tenants", is_flag=True, help="Even if REDIS_STORE_TENANT is set.")
+@yes_option
+@connection_options
+def export(file: Path, all_tenants: bool, yes: bool) -> None:
+    """Write the namespace, or with --tenant one tenant, as JSON Lines."""
+    only, store = None if all_tenants else setting("tenant"), open_store()
+    if file.is_file():
+        confirm(f"Replace {file}?", yes)
+    write = store.export_namespace if only is None else store.for_tenant(only).export_tenant
+    with _destination(file) as out, output.progress_bar("Exporting runs") as progress:
+        count = write(codecs.getwriter("utf-8")(out), progress=progress)
+    scope = "all tenants" if only is None else f"tenant {only}"
+    output.say(f"Exported {counted(count, 'run')} of {scope}.", err=True)
+
+
+def _measured(file: IO[bytes], progress: Callable[[int], object]) -> Iterator[bytes]:
+    for line in file:
+        progress(len(line))
+        yield line
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"))
+@json_option
+@connection_options
+def import_file(file: IO[bytes], as_json: bool) -> None:
+    """Restore an export (- for standard input). It can be repeated."""
+    refuse_tenant("import")
+    store = open_store()
+    with output.progress_bar("Importing", os.fstat(file.fileno()).st_size or None) as progress:
+        count = store.import_lines(_measured(file, progress))
+    output.report({"runs": count}, f"Imported {counted(count, 'new run')}.", as_json)
+
+
+@click.command()
+@click.option("--run", help="One run, by its id.")
+@click.option("--session", help="All runs of a session.")
+@click.option("--everything", is_flag=True, help="All runs of the tenant.")
+@yes_option
+@json_option
+@connection_options
+def erase(run: str | None, session: str | None, everything: bool, yes: bool, as_json: bool) -> None:
+    """Remove runs with their requests and answers, for good."""
+    if (run is not None) + (session is not None) + everything != 1:
+        raise click.UsageError("give one of --run, --session and --everything")
+    store = open_inbox().store
+    what = "everything" if everything else f"run {run!r}" if run else f"session {session!r}"
+    confirm(f"Erase {what} of tenant {tenant()!r}?", yes)
+    with output.progress_bar("Erasing"):
+        if run is not None:
+            count = store.erase_run(run)
+        else:
+            count = store.erase_tenant() if session is None else store.erase_session(session)
+    output.report({"runs": count}, f"Erased {counted(count, 'run')}.", as_json)
+
+
+@click.command()
+@click.option("--older-than", type=duration, required=True, help="Such as 12h or 30d.")
+@yes_option
+@json_option
+@connection_options
+def purge(older_than: timedelta, yes: bool, as_json: bool) -> None:
+    """Erase the runs of all tenants that closed long enough ago."""
+    refuse_tenant("purge")
+    store, now = open_store(), datetime.now(UTC)
+    confirm(f"Erase all tenants' runs that closed over {output.span(older_than)} ago?", yes)
+    cutoff, count = now - min(older_than, now - datetime.min.replace(tzinfo=UTC)), 0
+    with output.progress_bar("Purging runs") as progress:
+        while step := store.purge(cutoff, _PURGE_STEP):
+            count += step
+            progress(step)
+    output.report({"runs": count}, f"Purged {counted(count, 'run')}.", as_json)
+
+
+COMMANDS = [stats, check, repair, export, import_file, erase, purge]

@@ -1,0 +1,83 @@
+"""Errors as application/problem+json."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+import redis_store
+
+log = logging.getLogger("redis_store.http")
+
+MEDIA_TYPE = "application/problem+json"
+_SCHEMA = {
+    "title": "Problem",
+    "type": "object",
+    "properties": {
+        "title": {"type": "string"},
+        "status": {"type": "integer"},
+        "code": {"type": "string"},
+        "detail": {"type": "string"},
+    },
+    "required": ["title", "status", "code", "detail"],
+}
+# The first match counts, so subclasses come first.
+_REFUSALS = {
+    redis_store.InvalidAnswerError: (400, "invalid_answer"),
+    redis_store.InvalidInputError: (400, "invalid_input"),
+    redis_store.UnknownRequestError: (400, "unknown_request"),
+    redis_store.RequestExpiredError: (400, "expired"),
+    redis_store.RunNotWaitingError: (400, "not_waiting"),
+    redis_store.UnknownRunError: (404, "unknown_run"),
+    redis_store.AlreadyAnsweredError: (409, "already_answered"),
+}
+
+
+class Problem(Exception):
+    def __init__(
+        self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self.status, self.code, self.detail, self.headers = status, code, detail, headers
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPE: {"schema": _SCHEMA}}
+    return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
+
+
+def _as_problem(error: Exception) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return Problem(400, "invalid_input", f"{fault['loc'][-1]}: {fault['msg']}")
+    if isinstance(error, HTTPException):
+        code = HTTPStatus(error.status_code).name.lower()
+        return Problem(error.status_code, code, error.detail, error.headers)
+    for kind, (status, code) in _REFUSALS.items():
+        if isinstance(error, kind):
+            return Problem(status, code, str(error))
+    if isinstance(error, redis_store.StoreError):
+        log.warning("a request failed: %s", error)  # its text names servers, so it stays here
+        return Problem(503, "unavailable", "the store is unavailable", {"Retry-After": "1"})
+    return Problem(500, "internal", "an unexpected error")
+
+
+def install(app: FastAPI) -> None:
+    async def answer(_: Request, error: Exception) -> JSONResponse:
+        problem = _as_problem(error)
+        body = {
+            "title": HTTPStatus(problem.status).phrase,
+            "status": problem.status,
+            "code": problem.code,
+            "detail": problem.detail,
+        }
+        return JSONResponse(body, problem.status, problem.headers, MEDIA_TYPE)
+
+    for kind in (Problem, RequestValidationError, HTTPException, redis_store.StoreError, Exception):
+        app.add_exception_handler(kind, answer)

@@ -1,0 +1,209 @@
+import json
+import socket
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+import pytest
+
+from tests.edges.conftest import CALLERS, serving
+from tests.support.samples import FOREVER, answer, publish, request
+from tests.support.servers import HOST, free_port
+
+LISTING = "/api/workflows/requests"
+
+
+def signed(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+@pytest.fixture
+def client(address):
+    with httpx.Client(base_url=address, headers=signed("agent"), trust_env=False) as client:
+        yield client
+
+
+def run_path(run_id, leaf):
+    return f"/api/workflows/runs/{run_id}/{leaf}"
+
+
+def problem(response):
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == response.status_code
+    return response.status_code, response.json()["code"]
+
+
+def test_requests_are_camel_case_with_nulls_and_nothing_for_handlers(client, inbox):
+    asked = request(prompt="?", payload={"snake_case": 1}, expires_at=FOREVER)
+    pending = publish(inbox, asked, checkpoint_id="private")
+    expected = {
+        "runId": str(pending.run_id), "requestId": "q", "portId": "", "form": "Boolean", "prompt": "?",
+        "requestType": None, "responseType": None, "expiresAt": "9999-12-31T23:59:59.999999Z",
+        "requestedAt": pending.model_dump(mode="json")["requested_at"], "workflowName": "flow",
+        "sessionId": "s", "answered": False, "lastResponseRunId": None,
+        "payload": {"snake_case": 1}, "responseSchema": None,
+    }  # fmt: skip
+    assert (
+        client.get(LISTING).json()
+        == client.get(run_path(pending.run_id, "requests")).json()
+        == [expected]
+    )
+
+
+def test_filters_and_paging(client, inbox):
+    answer(inbox, publish(inbox, *"abcd"))
+    publish(inbox, "e", workflow_name="other")
+
+    def ids(**query):
+        return "".join(found["requestId"] for found in client.get(LISTING, params=query).json())
+
+    assert [ids(), ids(state="aNsWeReD"), ids(state="all", workflowName="")] == [
+        "bcde",
+        "a",
+        "abcde",
+    ]
+    assert [ids(workflowName="other"), ids(take=-5, skip=-1), ids(take=999, skip=3)] == [
+        "e",
+        "b",
+        "e",
+    ]
+    first = client.get(LISTING, params={"take": 3}).headers
+    assert (first["x-total-count"], ids(after=first["x-next-cursor"])) == ("4", "e")
+    assert "x-next-cursor" not in client.get(LISTING).headers
+    assert client.get("/api/workflows/counts").json() == {"pending": 4, "answered": 1}
+    for query in ({"state": "0"}, {"state": ""}, {"take": "x"}, {"after": "!"}):
+        assert problem(client.get(LISTING, params=query)) == (400, "invalid_input")
+
+
+def test_the_tenant_comes_from_the_caller_alone(client, inbox):
+    pending, stranger = publish(inbox), signed("stranger")
+    assert client.get(LISTING, params={"tenantId": "acme"}, headers=stranger).json() == []
+    for run_id in (pending.run_id, uuid4()):
+        listed = client.get(run_path(run_id, "requests"), headers=stranger)
+        answered = client.post(
+            run_path(run_id, "respond"), json={"requestId": "q", "approved": True}, headers=stranger
+        )
+        assert problem(listed) == problem(answered) == (404, "unknown_run")
+    for headers in (signed("wrong"), {"Authorization": ""}):
+        assert problem(client.get(LISTING, params={"take": "x"}, headers=headers)) == (
+            401,
+            "unauthenticated",
+        )
+
+
+def test_answering(client, inbox):
+    path = run_path(publish(inbox, "q", "open").run_id, "respond")
+    yes = {"requestId": "q", "approved": True}
+    assert problem(client.post(path, json=yes, headers=signed("reader"))) == (403, "read_only")
+    for body in ({"requestId": "q"}, yes | {"approved": "true"}, yes | {"respondedBy": "x"}, []):
+        assert problem(client.post(path, json=body)) == (400, "invalid_answer")
+    assert problem(client.post(path, json=yes | {"requestId": "x"})) == (400, "unknown_request")
+
+    first, again = client.post(path, json=yes), client.post(path, json=yes)
+    assert (first.status_code, again.status_code, again.json()) == (202, 202, first.json())
+    assert first.json()["respondedBy"] == inbox.get_response("s", "q").responded_by == "support"
+    assert problem(client.post(path, json=yes | {"approved": False})) == (409, "already_answered")
+    inbox.cancel("s")
+    assert problem(client.post(path, json=yes | {"requestId": "open"})) == (400, "not_waiting")
+    late = publish(inbox, session_id="late", expires_in=timedelta(0))
+    assert problem(client.post(run_path(late.run_id, "respond"), json=yes)) == (400, "expired")
+
+
+@pytest.mark.parametrize(
+    "framing",
+    [
+        b"Content-Length: 99999999999\r\n\r\n",
+        b"Transfer-Encoding: chunked\r\n\r\n100001\r\n" + b"x" * 0x100001,
+    ],
+    ids=["declared", "chunked"],
+)
+def test_a_body_past_the_limit_is_refused_before_it_ends(address, framing):
+    url = httpx.URL(address + run_path(uuid4(), "respond"))
+    head = f"POST {url.path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer agent\r\n"
+    with socket.create_connection((url.host, url.port), timeout=10) as connection:
+        connection.sendall(head.encode() + b"Content-Type: application/json\r\n" + framing)
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_another_site_cannot_use_a_cookie(server, namespace, inbox):
+    async def by_cookie(request):
+        return CALLERS.get(request.cookies.get("session"))
+
+    path, body = run_path(publish(inbox).run_id, "respond"), '{"requestId":"q","approved":true}'
+    with (
+        serving(server.url, namespace, by_cookie) as address,
+        httpx.Client(base_url=address, cookies={"session": "agent"}, trust_env=False) as client,
+    ):
+        assert client.get(LISTING, headers={"Sec-Fetch-Site": "same-origin"}).status_code == 200
+        assert problem(client.get(LISTING, headers={"Sec-Fetch-Site": "cross-site"})) == (
+            403,
+            "foreign_site",
+        )
+        assert problem(client.post(path, content=body, headers={"Content-Type": "text/plain"})) == (
+            415,
+            "not_json",
+        )
+        preflight = client.options(path, headers={"Origin": "http://127.0.0.1:1"})
+        assert "access-control-allow-origin" not in preflight.headers
+        assert "frame-ancestors 'none'" in client.get("/").headers["content-security-policy"]
+    assert inbox.get_response("s", "q") is None
+
+
+def test_events_stream_and_resume(client, inbox):
+    def next_event(lines):
+        return dict(line.split(": ", 1) for line in iter(lines.__next__, ""))
+
+    with client.stream("GET", "/api/workflows/events") as stream:
+        lines = stream.iter_lines()
+        assert next_event(lines)["event"] == "ready"
+        publish(inbox.for_tenant("other"))
+        pending = publish(inbox, request("line\nbreak", prompt="private"))
+        published = next_event(lines)
+    assert json.loads(published["data"]) == {
+        "kind": "published", "cursor": published["id"], "runId": str(pending.run_id),
+        "sessionId": "s", "requestId": "line\nbreak",
+    }  # fmt: skip
+    answer(inbox, pending)
+    with client.stream(
+        "GET", "/api/workflows/events", headers={"Last-Event-ID": published["id"]}
+    ) as stream:
+        lines = stream.iter_lines()
+        assert [next_event(lines)["event"] for _ in range(2)] == ["ready", "answered"]
+
+
+def test_health_is_open_and_metrics_are_for_operators(client, inbox):
+    publish(inbox)
+    assert client.get("/health", headers={"Authorization": ""}).json() == {"status": "ok"}
+    assert problem(client.get("/metrics")) == (401, "unauthenticated")
+    assert (
+        "\nredis_store_open_requests 1\n" in client.get("/metrics", headers=signed("operator")).text
+    )
+
+
+def test_redis_away_is_503_without_its_address(namespace):
+    port = free_port()
+    with serving(f"redis://{HOST}:{port}", namespace) as address:
+        for path in (LISTING, "/health", "/api/workflows/events"):
+            response = httpx.get(address + path, headers=signed("agent"), trust_env=False)
+            assert problem(response) == (503, "unavailable")
+            assert str(port) not in response.text
+
+
+def test_the_api_keeps_to_its_openapi_document(address, inbox, tmp_path):
+    forms = [request(form, form, prompt="?", payload=[1]) for form in ("Boolean", "Text", "Json")]
+    run_id = publish(inbox, *forms).run_id
+    (tmp_path / "schemathesis.toml").write_text(
+        f'[parameters]\nrunId = "{run_id}"\n'
+        # A well-formed cursor, name or answer can still be a wrong one.
+        '[checks.positive_data_acceptance]\nexpected-statuses = ["2xx", "400", "401", "404", "409"]\n'
+    )
+    command = [
+        *(Path(sys.executable).with_name("schemathesis"), "run", f"{address}/openapi.json"),
+        *("--url", address, "--header", "Authorization: Bearer agent", "--checks", "all"),
+        *("--exclude-path", "/api/workflows/events", "--seed", "1", "--max-examples", "30"),
+    ]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout[-6000:]
