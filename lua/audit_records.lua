@@ -48,6 +48,10 @@ function audits.runs(run_id)
   work = work + run.total
   if open ~= run.open or holds ~= run.holds then found("a run's counts are wrong", tenant.runs) end
   run.open, run.holds = open, holds
+  if open > 0 and run.status > WAITING then
+    found('a closed run has an open row', tenant.runs)
+    run.status, run.stamp = WAITING, NEVER
+  end
   if #kept < run.total then keep_only(run, kept) end
   if run.open == 0 and run.total > 0 and run.stamp == NEVER then run.stamp = now() end
 end
@@ -74,9 +78,10 @@ local function is_scheduled(request)
     require_member(partition_key('leases'), member, 'a lease is not in its index')
     return true
   end
-  local answer, expiry = contenders(tenant, session)
-  return answer ~= request and expiry ~= request
-    or redis.call('ZSCORE', ready_key(request.question.outcome, request.question.queue), member)
+  for _, contender in ipairs(contenders(tenant, session)) do
+    if contender == request then return redis.call('ZSCORE', ready_key(queue_of(request)), member) end
+  end
+  return true
 end
 
 function audits.question(id)

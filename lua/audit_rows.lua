@@ -28,18 +28,21 @@ local function audit(fingerprint, tenant_name, session, workflow, name, given)
   if not run then
     found("a row's run is missing", key)
     run = new_run(tenant, run_id, session, workflow, '')
+    run.open = 1 -- not stranded while its rows come back; the next pass counts them
   end
   local listed = sub(id, 1, 8) .. name .. END
   if not string.find(run.body, END .. listed, 1, true) then
     found('a row is not listed by its run', key)
     run.body, run.total = run.body .. listed, run.total + 1
+    if sub(json, 1, 5) == '[null' then run.open = run.open + 1 end
     if run.status == RUNNING then run.status = WAITING end
   end
 
   -- The marks come from the row as it is now: it may have changed since the caller read it.
   local closed_at, answered_at = string.match(json, '^%[([^,]*),([^,]*)')
   local entry, at = find_entry(request, run_id)
-  local state = closed_at == 'null' and OPEN or entry and byte(entry) == EXPIRED and EXPIRED or CLOSED
+  local state = byte(entry and not is_open(entry) and entry or given)
+  if closed_at == 'null' then state = OPEN end
   local expected = char(state, byte(given, 2)) .. (answered_at == 'null' and '0' or '1') .. sub(given, 4)
   if not entry or sub(entry, 1, #expected) ~= expected then
     found("a row's entry in its logical request is missing or wrong", key)

@@ -2,7 +2,7 @@
 --
 -- ARGV   token (which is also the lease), lease in milliseconds, most attempts, first and longest
 --        back-off in milliseconds, one fresh run id for each delivery wanted, joined;
---        then kind and workflow for each handler
+--        then kind:workflow for each handler
 -- Reply  milliseconds until the next delivery is ready; then for each delivery its tenant's name,
 --        its question and, for an expiry, its row and event
 --#include cleaning
@@ -54,40 +54,42 @@ local function begin_attempt(request, run_id)
   schedule(tenant, session)
 end
 
-local function candidates(handles)
+local handles = {}
+
+local function ready_sessions()
   local found = {}
-  for i = HANDLERS, #ARGV, 2 do
-    local key = ready_key(ARGV[i], ARGV[i + 1])
-    handles[key] = true
+  for i = HANDLERS, #ARGV do
+    local key = ready_key(ARGV[i])
     local due = redis.call('ZRANGE', key, 0, now_ms(), 'BYSCORE', 'LIMIT', 0, limit, 'WITHSCORES')
-    for j = 1, #due, 2 do found[#found + 1] = { key = key, member = due[j], due = tonumber(due[j + 1]) } end
+    for j = 1, #due, 2 do
+      found[#found + 1] = { key = key, member = due[j], due = tonumber(due[j + 1]) }
+    end
+    handles[ARGV[i]] = true
   end
   table.sort(found, function(a, b) return a.due < b.due end)
   return found
 end
 
 -- The delivery that this worker takes from a session, if any.
-local function choose(candidate, handles)
-  local member = candidate.member
+local function choose(ready)
+  local member, is_preceded = ready.member, false
   local tenant, session = tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1)
-  local answer, expiry
-  if redis.call('HEXISTS', session_key(tenant, session), 'lease') == 0 then
-    answer, expiry = contenders(tenant, session)
+  local is_leased = redis.call('HEXISTS', session_key(tenant, session), 'lease') == 1
+  for _, request in ipairs(is_leased and {} or contenders(tenant, session)) do
+    if handles[queue_of(request)] then
+      if not is_preceded then return request end
+      redis.call('ZADD', ready.key, now_ms() + RECHECK_MS, member)
+      return nil
+    end
+    is_preceded = is_preceded or is_wanted(request)
   end
-  if expiry and handles[ready_key(EXPIRATION, expiry.question.queue)] then return expiry end
-  if not (answer and ready_key(ANSWER, answer.question.queue) == candidate.key) then
-    redis.call('ZREM', candidate.key, member)
-  elseif expiry and expiry_is_wanted(expiry.question.queue) then
-    redis.call('ZADD', candidate.key, now_ms() + RECHECK_MS, member) -- another worker goes first
-  else
-    return answer
-  end
+  redis.call('ZREM', ready.key, member)
 end
 
 local function claim()
-  local reply, memo, handles = { 0 }, {}, {}
-  for _, candidate in ipairs(candidates(handles)) do
-    local request = #memo < limit and choose(candidate, handles)
+  local reply, memo = { 0 }, {}
+  for _, ready in ipairs(ready_sessions()) do
+    local request = #memo < limit and choose(ready)
     if request then
       begin_attempt(request, sub(run_ids, #memo * 16 + 1, #memo * 16 + 16))
       reply[#reply + 1] = describe(request)
@@ -100,7 +102,7 @@ local function claim()
 end
 
 local function recall(memo)
-  local reply = { 0 }
+  local reply = { time_until_ready(HANDLERS) }
   for at = 1, #memo, TENANT_WIDTH + 16 do
     local tenant = tenant_of(sub(memo, at, at + TENANT_WIDTH - 1))
     local run = get_run(tenant, sub(memo, at + TENANT_WIDTH, at + TENANT_WIDTH + 15))

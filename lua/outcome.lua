@@ -13,7 +13,7 @@ if outcome == ANSWER then return { 'answered', describe_question(request) } end
 if is_answered(request) then return { 'marked' } end
 
 local head = head_of(request.entries)
-if head and not outcome and before(now(), entry_deadline(head)) then
+if head and not is_expired(request) and before(now(), entry_deadline(head)) then
   return { 'pending', to_ms(entry_deadline(head)) - now_ms() + 1 }
 end
 local expired = head or outcome or byte(request.entries, -ENTRY) == EXPIRED

@@ -1,54 +1,58 @@
 -- Writes a run with its request events and rows.
 --
--- ARGV     tenant, tenant's name, run, '1' if an answer started that run, session, workflow,
+-- ARGV     token, tenant, tenant's name, run, '1' if an answer started that run, session, workflow,
 --          workflow's fingerprint, checkpoint or '', '1' to deliver, seconds and microseconds to
 --          the deadline or '', the calling handler's session and lease or '', then for each
 --          request: id, form, content digest, deadline or '', end of the row's JSON, event
 -- Reply    the rows, and the events too if the run had been published before
--- Refusals lease_lost, run_closed, other_run; with the request's index: other_content, handed
+-- Refusals lease_lost, run_closed, other_run, erased; with the request's index: other_content, handed
+--#include once
 --#include refuse
 --#include insert_row
 --#include mark_rows
 --#include deliveries
 --#include feed
 local fingerprint, tenant_name, run_id, is_response_run, session, workflow, workflow_fingerprint,
-  checkpoint, deliver, seconds, micros, lease_session, lease = unpack(ARGV, 1, 13)
-local FIRST, FIELDS = 14, 6
+  checkpoint, deliver, seconds, micros, lease_session, lease = unpack(ARGV, 2, 14)
+local FIRST, FIELDS = 15, 6
 local tenant = tenant_of(fingerprint)
-
-if lease ~= '' and redis.call('HGET', session_key(tenant, lease_session), 'lease') ~= lease then
-  return refuse('lease_lost')
-end
-local run = get_run(tenant, run_id)
-local is_over = run and run.status > WAITING and run.total == 0
-if is_response_run == '1' and (not run or is_over) then return refuse('lease_lost') end
-if run and run.session ~= session then return refuse('other_run') end
-if is_over then return refuse('run_closed') end
-
-local requests = {}
+local run, requests = get_run(tenant, run_id), {}
 for i = FIRST, #ARGV, FIELDS do want(tenant.requests, session .. END .. ARGV[i]) end
 for i = FIRST, #ARGV, FIELDS do requests[#requests + 1] = get_request(tenant, session, ARGV[i]) end
 
-local function field(n, offset) return ARGV[FIRST + (n - 1) * FIELDS + offset] end
+local function fields_of(n) return unpack(ARGV, FIRST + (n - 1) * FIELDS + 1, FIRST + n * FIELDS - 1) end
 
 local function repeated()
+  if not run then return refuse('erased') end
   if run.total ~= #requests then return refuse('other_run') end
   local rows, events = {}, {}
   for n, request in ipairs(requests) do
     local entry = find_entry(request, run_id)
-    rows[n] = entry and is_published(entry) and question_of(request).digest == field(n, 2)
+    local _, digest = fields_of(n)
+    rows[n] = entry and is_published(entry) and question_of(request).digest == digest
       and row_json(request, entry)
     if not rows[n] then return refuse('other_run') end
     events[n] = event_json(request, entry)
   end
   return { rows, events }
 end
-if run and run.total > 0 then return repeated() end
 
-for n, request in ipairs(requests) do
-  local question = question_of(request)
-  if next(question) and question.digest ~= field(n, 2) then return refuse('other_content', n - 1) end
-  if question.outcome == ANSWER and question.handed then return refuse('handed', n - 1) end
+local function run_refusal()
+  local is_over = run and run.status > WAITING and run.total == 0
+  if lease ~= '' and redis.call('HGET', session_key(tenant, lease_session), 'lease') ~= lease
+    or is_response_run == '1' and (not run or is_over) then
+    return refuse('lease_lost')
+  end
+  if run and run.session ~= session then return refuse('other_run') end
+  if is_over then return refuse('run_closed') end
+end
+
+local function request_refusal()
+  for n, request in ipairs(requests) do
+    local question, _, digest = question_of(request), fields_of(n)
+    if next(question) and question.digest ~= digest then return refuse('other_content', n - 1) end
+    if question.outcome == ANSWER and question.handed then return refuse('handed', n - 1) end
+  end
 end
 
 -- The first two marks of a row for a request that is already answered, as JSON.
@@ -74,31 +78,40 @@ local function deliver_origin(origin)
   schedule(tenant, session)
 end
 
-redis.call('HSET', partition_key('tenants'), fingerprint, tenant_name)
-if checkpoint ~= '' then redis.call('HSET', session_key(tenant, session), 'checkpoint', checkpoint) end
-run = run or new_run(tenant, run_id, session, workflow, '')
-
-local stamp, rows = now(), {}
-local requested_at, default_deadline = stamp_json(stamp), seconds ~= '' and now(seconds, micros)
-for n, request in ipairs(requests) do
-  local question = request.question
+local function write_row(request, form, digest, deadline, row_end, event)
+  local question, stamp = request.question, now()
   if not question.digest then
-    local deadline = field(n, 3) ~= '' and field(n, 3) or default_deadline or NEVER
-    update_question(request,
-      { form = field(n, 1), digest = field(n, 2), deadline = deadline, deliver = deliver })
+    if deadline == '' then deadline = seconds ~= '' and now(seconds, micros) or NEVER end
+    update_question(request, { form = form, digest = digest, deadline = deadline, deliver = deliver })
   end
-  local mark, expired = answer_mark(request), question.outcome == EXPIRATION
-  rows[n] = '[' .. (expired and requested_at or 'null') .. ',' .. (mark or 'null,null') .. ','
-    .. requested_at .. ',' .. stamp_json(question.deadline) .. field(n, 4)
+  local mark, requested_at = answer_mark(request), stamp_json(stamp)
+  local expired = question.outcome == EXPIRATION
+  local json = '[' .. (expired and requested_at or 'null') .. ',' .. (mark or 'null,null') .. ','
+    .. requested_at .. ',' .. stamp_json(question.deadline) .. row_end
   local entry = insert_row(run, request, char(expired and EXPIRED or OPEN) .. (mark and '11' or '10')
-    .. workflow_fingerprint .. stamp .. run_id .. question.deadline, rows[n])
-  redis.call('SET', tenant_key(tenant, 'event', row_id(request, entry)), field(n, 5))
+    .. workflow_fingerprint .. stamp .. run_id .. question.deadline, json)
+  redis.call('SET', tenant_key(tenant, 'event', row_id(request, entry)), event)
   if expired then run.stamp = stamp else announce('p', request, entry) end
   if mark and not question.delivery then watch_idle_rows(request) end
+  return json
 end
 
-local _, _, origin = run_texts(run.body)
-if origin ~= '' then deliver_origin(origin) end
-if run.open == 0 then wake_sweepers() end
-commit_rows()
-return { rows }
+local function write()
+  redis.call('HSET', partition_key('tenants'), fingerprint, tenant_name)
+  if checkpoint ~= '' then
+    redis.call('HSET', session_key(tenant, session), 'checkpoint', checkpoint)
+  end
+  run = run or new_run(tenant, run_id, session, workflow, '')
+  local rows = {}
+  for n, request in ipairs(requests) do rows[n] = write_row(request, fields_of(n)) end
+
+  local _, _, origin = run_texts(run.body)
+  if origin ~= '' then deliver_origin(origin) end
+  if run.open == 0 then wake_sweepers() end
+  commit_rows()
+  return { rows }
+end
+
+return once(function()
+  return run_refusal() or run and run.total > 0 and repeated() or request_refusal() or write(), ''
+end, repeated)

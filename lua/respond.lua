@@ -30,8 +30,7 @@ local replaces = question.outcome == ANSWER and question.delivery == 'failed'
 if is_answered(request) and not replaces then return refuse('answered') end
 
 if byte(entry) == CLOSED then return refuse('run_closed') end
-if byte(entry) == EXPIRED or question.outcome == EXPIRATION
-  or not before(now(), entry_deadline(entry)) then
+if byte(entry) == EXPIRED or is_expired(request) or not before(now(), entry_deadline(entry)) then
   return refuse('expired')
 end
 

@@ -19,11 +19,17 @@ for _, member in ipairs(expiries) do
   local question = question_of(request)
   if not question.delivery then
     redis.call('ZREM', untaken, member)
-  elseif expiry_is_wanted(question.queue) then
+  elseif is_wanted(request) then
+    hold_source(request, true)
     redis.call('ZADD', untaken, now_ms() + 1000, member)
   else
     drop_delivery(request)
   end
+end
+
+if #expiries == STEP / 4 then -- no run is purged until all wanted expiries hold theirs
+  commit()
+  return 1
 end
 
 -- A run is looked at again after its last deadline, or when another of its answers is delivered.
@@ -56,5 +62,5 @@ commit()
 local purged, more = visit_shelf(CLOSED_RUNS, cutoff, STEP / 2, function(run) erase_run(run, true) end)
 commit_erasure()
 forget_old_lanes()
-local is_full_step = #expiries == STEP / 4 or #idlers == STEP / 4 or purged == STEP / 2
+local is_full_step = #idlers == STEP / 4 or purged == STEP / 2
 return (more or more_idle or is_full_step) and 1 or 0

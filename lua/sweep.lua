@@ -1,7 +1,7 @@
 -- One step of a worker's timed duties: takes back lapsed leases, expires rows, closes stranded runs.
 --
 -- ARGV   worker, for how many milliseconds to count on its expiry handlers (0 withdraws them),
---        then kind and workflow for each of its handlers
+--        then kind:workflow for each of its handlers
 -- Reply  milliseconds until the next sweep, and until a delivery is ready for those handlers
 --#include cleaning
 --#include expire_rows
@@ -10,8 +10,10 @@
 local worker, lifetime, HANDLERS = ARGV[1], tonumber(ARGV[2]), 3
 local workers, leases = partition_key('workers'), partition_key('leases')
 
-for i = HANDLERS, #ARGV, 2 do
-  if ARGV[i] == EXPIRATION then redis.call('ZADD', workers, now_ms() + lifetime, ARGV[i + 1] .. worker) end
+for i = HANDLERS, #ARGV do
+  if string.find(ARGV[i], EXPIRATION, 1, true) == 1 then
+    redis.call('ZADD', workers, now_ms() + lifetime, ARGV[i] .. ' ' .. worker)
+  end
 end
 redis.call('ZREMRANGEBYSCORE', workers, 0, now_ms())
 

@@ -58,12 +58,10 @@ local function drop_session_deliveries(tenant, session, limit)
   local more = false
   release_lease(tenant, session)
   for _, kind in ipairs { ANSWER, EXPIRATION } do
-    for _ = 1, limit do
-      local request = next_in_line(tenant, session, kind)
-      if not request then break end
+    for _, request in ipairs(first_in_line(tenant, session, kind, limit)) do
       end_delivery(request, 'Abandoned')
     end
-    more = more or next_in_line(tenant, session, kind) ~= nil
+    more = more or redis.call('EXISTS', queue_key(tenant, session, kind)) == 1
   end
   schedule(tenant, session)
   return more

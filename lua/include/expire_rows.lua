@@ -3,6 +3,7 @@
 --#include queues
 --#include due_runs
 local MEMBER_RUN = 9 + TENANT_WIDTH -- after the deadline and the tenant
+local MOST_OUTCOMES = 32 -- in one step: each costs several times what a row does
 
 local function expire_question(request, entry, json)
   if head_of(request.entries) or is_answered(request) or question_of(request).outcome then return end
@@ -15,7 +16,6 @@ local function expire_rows(stamp, limit)
   local members, rows, memo = due_members(EXPIRY, stamp, limit), {}, {}
   local count = #members
   if count == 0 then return rows, memo, false end
-  redis.call('ZREMRANGEBYRANK', EXPIRY, 0, count - 1)
 
   local owners, runs, names = {}, {}, {}
   for i = 1, count do
@@ -30,21 +30,26 @@ local function expire_rows(stamp, limit)
     runs[i] = run
   end
 
-  local closed_at = stamp_json(stamp)
-  for i = 1, count do
-    local run = runs[i]
+  local closed_at, done, outcomes = stamp_json(stamp), 0, 0
+  while done < count and outcomes < MOST_OUTCOMES do
+    done = done + 1
+    local run = runs[done]
     if run then
-      local request = get_request(run.tenant, run.session, names[i])
+      local request = get_request(run.tenant, run.session, names[done])
       local entry, at = find_entry(request, run.id)
       local json = entry and is_open(entry)
         and close_row(run, request, entry, at, EXPIRED, stamp, closed_at)
       if json then
         rows[#rows + 1] = json
         memo[#rows] = run.tenant.id .. run.id .. sub(entry, 48, 49)
-        if newest(request.entries, 2, YES) then expire_question(request, entry, json) end
+        if newest(request.entries, 2, YES) then
+          expire_question(request, entry, json)
+          outcomes = outcomes + 1
+        end
       end
     end
   end
+  redis.call('ZREMRANGEBYRANK', EXPIRY, 0, done - 1)
   commit()
-  return rows, memo, count == limit
+  return rows, memo, count == limit or done < count
 end

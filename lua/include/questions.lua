@@ -38,6 +38,12 @@ local function is_answered(request)
   return newest(request.entries, 3, YES) or question_of(request).outcome == ANSWER
 end
 
+-- A published request has one deadline, so it is over as soon as any of its rows has expired.
+local function is_expired(request)
+  local expired = newest(request.entries, 1, EXPIRED)
+  return expired and is_published(expired) or question_of(request).outcome == EXPIRATION
+end
+
 local function request_by_id(tenant, id)
   return get_request(tenant, string.match(id, '^([^\255]*)\255(.*)'))
 end

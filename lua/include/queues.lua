@@ -1,69 +1,79 @@
 -- Deliveries waiting for their turn.
 --
 -- A session has a queue of answers and one of expiries, numbered from one sequence. Unless it is
--- leased, it stands in the `ready` set of the kind and workflow of the delivery that may go next.
+-- leased, it stands in the `ready` set, by kind and workflow, of each delivery that may go next.
 --#include runs
 --#include questions
 --#include clock
 --#include wake
-local WORKFLOW_WIDTH = 12
+local LOOKAHEAD = 8
 
 local function queue_key(tenant, session, kind) return tenant_key(tenant, kind, session) end
 
-local function ready_key(kind, workflow) return partition_key('ready:' .. kind .. ':' .. workflow) end
+-- Names the handler that a delivery needs.
+local function queue_of(request) return request.question.outcome .. ':' .. request.question.queue end
 
--- The first delivery of a kind, and its number.
-local function next_in_line(tenant, session, kind)
-  local queue = queue_key(tenant, session, kind)
-  while true do
-    local first = redis.call('ZRANGE', queue, '0', '0', 'WITHSCORES')
-    if not first[1] then return nil end
-    local request = get_request(tenant, session, first[1])
-    if question_of(request).delivery then return request, tonumber(first[2]) end
-    redis.call('ZREM', queue, first[1]) -- its question was deleted by hand
+local function ready_key(queue) return partition_key('ready:' .. queue) end
+
+-- The first deliveries of a kind.
+local function first_in_line(tenant, session, kind, count)
+  local queue, line = queue_key(tenant, session, kind), {}
+  for _, name in ipairs(redis.call('ZRANGE', queue, 0, count - 1)) do
+    local request = get_request(tenant, session, name)
+    if question_of(request).delivery then
+      line[#line + 1] = request
+    else
+      redis.call('ZREM', queue, name) -- its question was deleted by hand
+    end
   end
+  return line
 end
 
--- The answer and the expiry that may go next. An answer may pass an expiry that nobody has taken.
+-- The deliveries that may go next, in order. Expiries that nobody has taken can be passed, so these
+-- are the first such expiry of each workflow, and then the first delivery that cannot be passed.
 local function contenders(tenant, session)
-  local answer, answer_number = next_in_line(tenant, session, ANSWER)
-  local expiry, expiry_number = next_in_line(tenant, session, EXPIRATION)
-  if answer and expiry then
-    if answer_number < expiry_number then expiry = nil
-    elseif expiry.question.handed then answer = nil end
+  local last, line, seen = first_in_line(tenant, session, ANSWER, 1)[1], {}, {}
+  for _, expiry in ipairs(first_in_line(tenant, session, EXPIRATION, LOOKAHEAD)) do
+    local question = expiry.question
+    if last and tonumber(last.question.number) < tonumber(question.number) then break end
+    if question.handed then
+      last = expiry
+      break
+    end
+    if not seen[question.queue] then line[#line + 1], seen[question.queue] = expiry, true end
   end
-  return answer and answer.question.delivery == 'queued' and answer,
-    expiry and expiry.question.delivery == 'queued' and expiry
+  if last and last.question.delivery == 'queued' then line[#line + 1] = last end
+  return line
 end
 
 -- Brings the ready sets in line with the session's queues and lease.
 local function schedule(tenant, session)
-  local key, member = session_key(tenant, session), tenant.id .. session
-  local state = redis.call('HMGET', key, ANSWER, EXPIRATION, 'lease')
-  local offers = state[3] and {} or { contenders(tenant, session) }
-  for i, kind in ipairs { ANSWER, EXPIRATION } do
-    local question = offers[i] and offers[i].question
-    if state[i] then redis.call('ZREM', ready_key(kind, state[i]), member) end
-    if question then
-      redis.call('ZADD', ready_key(kind, question.queue), question.due, member)
-      redis.call('HSET', key, kind, question.queue)
-      wake_claimers()
-    elseif state[i] then
-      redis.call('HDEL', key, kind)
-    end
+  local key, member, offers = session_key(tenant, session), tenant.id .. session, {}
+  local offered, lease = unpack(redis.call('HMGET', key, 'ready', 'lease'))
+  for queue in string.gmatch(offered or '', '%S+') do redis.call('ZREM', ready_key(queue), member) end
+  for i, request in ipairs(lease and {} or contenders(tenant, session)) do
+    offers[i] = queue_of(request)
+    redis.call('ZADD', ready_key(offers[i]), request.question.due, member)
+  end
+  if offers[1] then
+    redis.call('HSET', key, 'ready', table.concat(offers, ' '))
+    wake_claimers()
+  elseif offered then
+    redis.call('HDEL', key, 'ready')
   end
 end
 
-local wanted_workflows
+local wanted_queues
 
--- Whether a running worker has a handler for this workflow's expiries.
-local function expiry_is_wanted(workflow)
-  if not wanted_workflows then
-    wanted_workflows = {}
-    local offers = redis.call('ZRANGE', partition_key('workers'), now_ms(), '+inf', 'BYSCORE')
-    for _, offer in ipairs(offers) do wanted_workflows[sub(offer, 1, WORKFLOW_WIDTH)] = true end
+-- Whether a running worker has a handler for this expiry.
+local function is_wanted(request)
+  if not wanted_queues then
+    wanted_queues = {}
+    for _, offer in ipairs(redis.call('ZRANGE', partition_key('workers'), now_ms(), '+inf', 'BYSCORE')) do
+      wanted_queues[string.match(offer, '%S+')] = true
+    end
   end
-  return wanted_workflows[workflow]
+  return wanted_queues[queue_of(request)]
 end
 
 -- Keeps the run that the outcome came through from being purged, or lets it go.
@@ -104,9 +114,7 @@ local function enqueue(request)
       or redis.call('HINCRBY', session_key(tenant, request.session), 'sequence', 1),
   })
   index_delivery(request)
-  if question.outcome == ANSWER or expiry_is_wanted(question.queue) then
-    hold_source(request, true)
-  end
+  if question.outcome == ANSWER then hold_source(request, true) end
   schedule(tenant, request.session)
 end
 

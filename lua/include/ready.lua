@@ -9,9 +9,9 @@ end
 
 local FAR = 3600000
 
--- A worker names its handlers from ARGV[first] on, in pairs of kind and workflow.
+-- A worker names its handlers from ARGV[first] on, as queue_of does.
 local function time_until_ready(first)
   local soonest = FAR
-  for i = first, #ARGV, 2 do soonest = time_until(ready_key(ARGV[i], ARGV[i + 1]), soonest) end
+  for i = first, #ARGV do soonest = time_until(ready_key(ARGV[i]), soonest) end
   return soonest
 end

@@ -6,6 +6,7 @@ from typing import Any, Self, Unpack
 from uuid import UUID, uuid4
 
 from redis_store import fields
+from redis_store.blocking import Job
 from redis_store.errors import InvalidInputError
 from redis_store.fields import check, check_optional
 from redis_store.inbox import answering, publishing, waiting
@@ -24,7 +25,6 @@ from redis_store.store import listing
 from redis_store.store.async_store import AsyncRedisRequestStore
 from redis_store.store.listing import QueryFields, query_of
 from redis_store.tenancy import current_tenant
-from redis_store.transport.runtime import Job
 
 Requests = list[WorkflowPendingRequest]
 Failures = list[FailedDelivery]

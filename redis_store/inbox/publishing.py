@@ -13,6 +13,7 @@ from redis_store.errors import (
     RequestConflictError,
     RunNotWaitingError,
     StoreError,
+    UnknownRunError,
 )
 from redis_store.inbox.leases import fence_for
 from redis_store.models import WorkflowPendingRequest, WorkflowRequest
@@ -89,6 +90,8 @@ def _explain(reason: str, run_id: UUID, request_id: str) -> StoreError:
     match reason:
         case "lease_lost":
             return LeaseLostError("this delivery was taken over, cancelled or erased")
+        case "erased":
+            return UnknownRunError(f"run {run_id} was published, and then erased at once")
         case "run_closed":
             return RunNotWaitingError(f"run {run_id} is closed")
         case "other_run":

@@ -2,11 +2,11 @@
 
 from typing import Self
 
+from redis_store.blocking import blocking
 from redis_store.errors import InvalidInputError
 from redis_store.inbox.async_inbox import AsyncInbox
 from redis_store.inbox.waiting import Watch
 from redis_store.store.sync_store import RedisRequestStore
-from redis_store.transport.runtime import blocking
 
 
 class Inbox:

@@ -6,13 +6,14 @@ from time import monotonic
 from typing import Any, Self
 from uuid import UUID
 
+from redis_store.blocking import finish
 from redis_store.errors import InvalidInputError, StoreUnavailableError, WaitTimeoutError
 from redis_store.inbox.answering import outcome_error
 from redis_store.models import Change, ChangeKind, WorkflowResponse
 from redis_store.storage.keys import Tenant
 from redis_store.storage.questions import Question
 from redis_store.store.backend import Backend
-from redis_store.transport.runtime import Mailbox, finish
+from redis_store.transport.runtime import Mailbox
 
 _POLL = 5.0  # seconds; all that a missed wake-up can cost
 _OUTAGE_POLL = 0.5

@@ -6,15 +6,15 @@ current state, so concurrent writes cause no false alarm.
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from redis_store.cursors import row_id
 from redis_store.errors import StoreError
 from redis_store.models import WorkflowRequestRecord
 from redis_store.operations.reports import CheckReport, Problem, Progress
-from redis_store.operations.scanning import scan
+from redis_store.operations.scanning import namespace_keys, scan
 from redis_store.storage import rows
-from redis_store.storage.keys import Keyspace, Partition
+from redis_store.storage.keys import Key, Keyspace, Partition
 from redis_store.store import opening
 from redis_store.store.backend import Backend
 from redis_store.transport.link import Call
@@ -25,14 +25,6 @@ _STEP = 100
 _MOST_PROBLEMS = 1000
 _TENANT_INDEXES = {"list", "sessions", "queued", "failed"}
 _PARTITION_INDEXES = {"expiry", "stranded", "closed"}
-
-
-class _Key(NamedTuple):
-    whole: bytes
-    partition: Partition
-    tenant: bytes
-    name: str
-    id: bytes
 
 
 def _steps(items: list[T]) -> Iterator[list[T]]:
@@ -55,16 +47,16 @@ class Audit:
         """Rows first: each later pass relies on what the one before has rebuilt."""
         keyspace = await self._backend.open()
         warnings = await self._audit_servers(keyspace)
-        async for keys in self._keys(keyspace, {"row"}):
+        async for keys in self._keys({"row"}):
             await self._audit_rows(keyspace, keys)
-        async for keys in self._keys(keyspace, {"runs", "requests"}):
+        async for keys in self._keys({"runs", "requests"}):
             for key in keys:
                 async for flat in scan(
                     self._link, key.partition, ("HSCAN", key.whole), "COUNT", _STEP
                 ):
                     await self._audit_records(key, flat[::2])
         names = {"question", "event", *_TENANT_INDEXES, *_PARTITION_INDEXES}
-        async for keys in self._keys(keyspace, names):
+        async for keys in self._keys(names):
             await self._audit_remainder(keys)
         return CheckReport(
             rows=self._rows,
@@ -90,14 +82,11 @@ class Audit:
             self._note(description.decode(), key, is_repairable)
         return [item for item in reply if not isinstance(item, list)]
 
-    async def _keys(self, keyspace: Keyspace, names: set[str]) -> AsyncIterator[list[_Key]]:
-        options = ("MATCH", self._backend.namespace.pattern, "COUNT", 1000)
-        for server in opening.one_per_server(self._link, keyspace.partitions):
-            async for found in scan(self._link, server, ("SCAN",), *options):
-                located = (_Key(key, *parts) for key in found if (parts := keyspace.locate(key)))
-                yield [key for key in located if key.name in names]
+    async def _keys(self, names: set[str]) -> AsyncIterator[list[Key]]:
+        async for keys in namespace_keys(self._backend):
+            yield [key for key in keys if key.name in names]
 
-    async def _audit_rows(self, keyspace: Keyspace, keys: list[_Key]) -> None:
+    async def _audit_rows(self, keyspace: Keyspace, keys: list[Key]) -> None:
         stored = await self._link.all([Call(k.partition, ("HGET", k.whole, "json")) for k in keys])
         by_partition: defaultdict[Partition, list[tuple[Argument, ...]]] = defaultdict(list)
         for key, row in zip(keys, stored, strict=True):
@@ -106,7 +95,9 @@ class Audit:
             self._rows += 1
             if record := _sound_record(keyspace, key, row):
                 names = record.tenant_id, record.session_id, record.workflow_name, record.request_id
-                entry = rows.entry(record, published=rows.is_published(row))
+                closed, due = record.closed_at, record.expires_at
+                if_closed = b"x" if closed and due and closed >= due else b"c"
+                entry = rows.entry(record, state=if_closed, published=rows.is_published(row))
                 by_partition[key.partition].append((key.tenant, *names, entry))
             else:
                 self._note("a row is damaged: delete its key, then repair", key.whole)
@@ -115,7 +106,7 @@ class Audit:
                 await self._script("audit_rows", partition, *(part for row in step for part in row))
         self._progress(len(keys))
 
-    async def _audit_records(self, key: _Key, ids: list[bytes]) -> None:
+    async def _audit_records(self, key: Key, ids: list[bytes]) -> None:
         while ids:
             [checked] = await self._script(
                 "audit_records", key.partition, key.tenant, key.name, *ids[:_STEP]
@@ -123,8 +114,8 @@ class Audit:
             ids = ids[checked:]
             self._progress(checked)
 
-    async def _audit_remainder(self, keys: list[_Key]) -> None:
-        records: defaultdict[_Key, list[bytes]] = defaultdict(list)
+    async def _audit_remainder(self, keys: list[Key]) -> None:
+        records: defaultdict[Key, list[bytes]] = defaultdict(list)
         for key in keys:
             if key.name in ("question", "event"):
                 records[key._replace(whole=b"", id=b"")].append(key.id)
@@ -133,7 +124,7 @@ class Audit:
         for key, ids in records.items():
             await self._audit_records(key, ids)
 
-    async def _audit_index(self, key: _Key) -> None:
+    async def _audit_index(self, key: Key) -> None:
         command, stride = ("SSCAN", 1) if key.name == "queued" else ("ZSCAN", 2)
         async for flat in scan(self._link, key.partition, (command, key.whole), "COUNT", _STEP):
             for step in _steps(flat[::stride]):
@@ -160,7 +151,7 @@ class Audit:
         return list(dict.fromkeys(warnings))
 
 
-def _sound_record(keyspace: Keyspace, key: _Key, row: bytes) -> WorkflowRequestRecord | None:
+def _sound_record(keyspace: Keyspace, key: Key, row: bytes) -> WorkflowRequestRecord | None:
     try:
         [record] = rows.decode([row])
         place = keyspace.tenant(record.tenant_id).id

@@ -85,7 +85,7 @@ def _steps(
             if arguments >= _STEP_ARGUMENTS or size >= _STEP_BYTES:
                 yield step, count
                 step, count, arguments, size = defaultdict(list), 0, 0, 0
-    except InvalidInputError as error:
+    except (InvalidInputError, UnicodeError) as error:
         yield step, count
         raise InvalidInputError(
             f"{error}. Any runs before that are imported, and the import can be repeated"

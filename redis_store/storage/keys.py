@@ -6,6 +6,7 @@ from binascii import crc_hqx
 from functools import cache, lru_cache
 from hashlib import blake2b
 from itertools import count
+from typing import NamedTuple
 
 from redis_store import fields
 from redis_store.errors import InvalidInputError
@@ -93,6 +94,16 @@ class Namespace:
         return [Partition(self._prefix, index) for index in range(number)]
 
 
+class Key(NamedTuple):
+    """A key, and the parts that it is made of. `tenant` and `id` may be empty."""
+
+    whole: bytes
+    partition: Partition
+    tenant: bytes
+    name: str
+    id: bytes
+
+
 class Keyspace:
     """A namespace whose partition count is known."""
 
@@ -104,8 +115,7 @@ class Keyspace:
     def _tenant(self, name: str) -> Tenant:
         return Tenant(fields.check("tenant_id", fields.name, name), self.partitions)
 
-    def locate(self, key: bytes) -> tuple[Partition, bytes, str, bytes] | None:
-        """Splits a key into its partition, tenant fingerprint (or nothing), name and id."""
+    def locate(self, key: bytes) -> Key | None:
         start, mark, rest = key.partition(b"}:")
         partition = self.by_prefix.get(start + mark)
         if partition is None:
@@ -113,4 +123,4 @@ class Keyspace:
         first, _, remainder = rest.partition(b":")
         tenant, rest = (first, remainder) if len(first) == TENANT_WIDTH else (b"", rest)
         name, _, identifier = rest.partition(b":")
-        return partition, tenant, name.decode(errors="replace"), identifier
+        return Key(key, partition, tenant, name.decode(errors="replace"), identifier)

@@ -16,7 +16,7 @@ from redis_store.storage.scripts import RefusedError
 from redis_store.store.backend import Backend
 from redis_store.transport.wires import Argument
 
-_STEP = 200
+_STEP = 100
 _Row = tuple[WorkflowRequestRecord, bytes]
 
 

@@ -10,7 +10,7 @@ from redis_store.cursors import to_stamp
 from redis_store.errors import InvalidInputError
 from redis_store.fields import check
 from redis_store.models import RunStatus, WorkflowRequestQuery, WorkflowRequestRecord, WorkflowRun
-from redis_store.operations import audit, backup, stats
+from redis_store.operations import audit, backup, scanning, stats
 from redis_store.operations.reports import CheckReport, Progress, Stats, TextSink
 from redis_store.storage import rows, runs
 from redis_store.store import adding, listing, sweeping
@@ -194,3 +194,10 @@ class AsyncRedisRequestStore:
     ) -> int:
         """Restores an export, such as an open file, and returns how many runs were new."""
         return await backup.restore(self._backend, lines, progress)
+
+    async def drop_namespace(self) -> None:
+        """Deletes every key of the namespace, for all tenants, and closes the store."""
+        if self._tenant_id:
+            raise InvalidInputError("a tenant's view cannot drop the namespace: use erase_tenant")
+        await scanning.drop_namespace(self._backend)
+        await self.aclose()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from redis_store import fields
+from redis_store.blocking import Job
 from redis_store.errors import InvalidInputError
 from redis_store.models import WorkflowRequestRecord
 from redis_store.storage.keys import MAX_PARTITIONS, Keyspace, Namespace, Tenant
@@ -13,7 +14,7 @@ from redis_store.store.opening import open_namespace
 from redis_store.tenancy import current_tenant
 from redis_store.transport.link import Call, Link
 from redis_store.transport.listener import Listener
-from redis_store.transport.runtime import Job, Local, Runtime
+from redis_store.transport.runtime import Local, Runtime
 from redis_store.transport.sources import Source
 from redis_store.transport.wires import Argument
 

@@ -14,7 +14,7 @@ from redis_store.store.backend import Backend, progress
 from redis_store.transport.link import Call, raise_first
 
 T = TypeVar("T")
-_STEP = 200
+_STEP = 100
 
 
 async def _earliest(

@@ -2,10 +2,11 @@
 
 from typing import Any, Self, Unpack
 
+from redis_store.blocking import blocking, finish
 from redis_store.store.async_store import AsyncRedisRequestStore
 from redis_store.store.backend import Backend, StoreOptions
 from redis_store.transport import sources
-from redis_store.transport.runtime import Threads, blocking, finish
+from redis_store.transport.runtime import Threads
 
 
 def _open(source: sources.Source, options: StoreOptions) -> AsyncRedisRequestStore:
@@ -60,3 +61,4 @@ class RedisRequestStore:
     export_namespace = blocking(AsyncRedisRequestStore.export_namespace)
     export_tenant = blocking(AsyncRedisRequestStore.export_tenant)
     import_lines = blocking(AsyncRedisRequestStore.import_lines)
+    drop_namespace = blocking(AsyncRedisRequestStore.drop_namespace)

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import Any, cast
 
 from redis.exceptions import MovedError, RedisError
+from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from redis_store.errors import NotConfirmedError, StoreError, StoreUnavailableError
 from redis_store.storage.keys import Partition
@@ -64,7 +66,7 @@ class Link:
         self._confirm_ms = max(1, int(source.reply_timeout(timeout) * 500))
         self._confirms = bool(min_replicas or fsync)
         self._lanes = Local(Lanes)
-        self._shunned_until: dict[Address | None, float] = {}
+        self._hangs_until: dict[Address | None, float] = {}
         self.is_closed = False
 
     def script(self, name: str, partition: Partition, *arguments: Argument) -> Call:
@@ -106,15 +108,20 @@ class Link:
 
     async def available(self, calls: Sequence[Call], patience: float | None = None) -> list[Any]:
         """Like `each`, but a lost shard does not hold up the others. Raises if all fail."""
-        now, address = monotonic(), self.servers.address
-        skipped = StoreUnavailableError("Redis is unavailable: a shard does not answer")
-        shunned = [self._shunned_until.get(address(c.partition.slot), 0) > now for c in calls]
-        tried = [call for call, skip in zip(calls, shunned, strict=True) if not skip] or calls
+        if any(self.hangs(call.partition) for call in calls):
+            await self._refresh()  # a replica may have taken over
+        tried = [call for call in calls if not self.hangs(call.partition)]
         replies = await self._recover(tried, await self._scatter(tried), patience, enough=True)
+        by_call = dict(zip(tried, replies, strict=True))
+        skipped = StoreUnavailableError("Redis is unavailable: a shard does not answer")
+        replies = [by_call.get(call, skipped) for call in calls]
         if replies and all(isinstance(reply, StoreError) for reply in replies):
             raise replies[0]
-        by_call = dict(zip(tried, replies, strict=True))
-        return [by_call.get(call, skipped) for call in calls]
+        return replies
+
+    def hangs(self, partition: Partition) -> bool:
+        """Whether its shard has lately let a call time out."""
+        return self._hangs_until.get(self.servers.address(partition.slot), 0) > monotonic()
 
     async def _scatter(self, calls: Sequence[Call]) -> list[Any]:
         groups: defaultdict[Address | None, list[Call]] = defaultdict(list)
@@ -138,9 +145,13 @@ class Link:
         try:
             replies = await pool.exchange(commands)
         except (RedisError, OSError) as error:
-            # Sweeps over all shards spend at most a tenth of their time on one that hangs.
-            self._shunned_until[address] = monotonic() + 10 * (monotonic() - started)
+            if address and isinstance(error, RedisTimeoutError):
+                # Work on all shards then spends at most a tenth of its time waiting for this one.
+                self._hangs_until[address] = monotonic() + 10 * (monotonic() - started)
+                self.servers.ask_last(address)
             return [error] * len(calls)
+        if self._hangs_until:
+            self._hangs_until.pop(address, None)
         return self._confirmed(replies) if confirms else replies
 
     def _confirmation(self, partition: Partition) -> list[bytes]:
@@ -172,7 +183,8 @@ class Link:
     ) -> list[Any]:
         """Sends the failed calls again until patience runs out.
 
-        With `enough`, a lost server gets a single further try as long as another one answers.
+        With `enough`, a lost server gets one further try as long as another one answers, and a
+        shard that hangs gets none.
         """
         is_cluster, started, tries = self.servers.is_cluster, monotonic(), 0
         patience = self.timeout if patience is None else patience
@@ -191,6 +203,8 @@ class Link:
                 and (waited > patience or (enough and len(failed) < len(calls))),
             }
             again = [index for index, cure in failed.items() if not spent[cure]]
+            if enough or not patience:
+                again = [index for index in again if not self.hangs(calls[index].partition)]
             if not again:
                 for index in failed:
                     replies[index] = public_error(replies[index], is_cluster)
@@ -216,10 +230,11 @@ class Link:
             self.servers.ask_last(address)
             await self.servers.pool(address).reset()
         if lost or has_moved:
-            try:
-                await self.servers.refresh()
-            except (RedisError, OSError):
-                return  # the calls themselves will tell whether any server is back
+            await self._refresh()
+
+    async def _refresh(self) -> None:
+        with suppress(RedisError, OSError):  # the calls will tell whether any server is back
+            await self.servers.refresh()
 
     async def close(self) -> None:
         if self.is_closed:

@@ -92,6 +92,8 @@ class BatchingPool:
         waiting = self._waiting
         size = min(len(waiting), max(self.BATCH, len(waiting) // 8))
         batch = [call for _ in range(size) if not (call := waiting.popleft())[1].done()]
+        if not batch:
+            return
         try:
             replies = await wire.exchange([command for sent, _ in batch for command in sent])
         except BaseException as error:

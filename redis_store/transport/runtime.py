@@ -1,42 +1,17 @@
-"""What differs between threads and asyncio, so that everything else is written once.
-
-All logic is written as coroutines. On the thread runtime each of its waits blocks instead of
-suspending, so such a coroutine runs to its end in a single step, with no event loop.
-"""
+"""What differs between threads and asyncio. With threads, every wait blocks: see blocking.py."""
 
 import asyncio
-import functools
 import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from typing import Any, Generic, Protocol, TypeVar
+
+from redis_store.blocking import Job, finish
 
 T = TypeVar("T")
-P = ParamSpec("P")
-Job = Coroutine[Any, Any, T]
-
-
-def finish(job: Job[T]) -> T:
-    """Runs a coroutine of the thread runtime."""
-    try:
-        job.send(None)
-    except StopIteration as done:
-        result: T = done.value
-        return result
-    job.close()
-    raise RuntimeError("a blocking call tried to suspend")
-
-
-def blocking(method: Callable[Concatenate[Any, P], Job[T]]) -> Callable[Concatenate[Any, P], T]:
-    """The sync twin of an async method, for a class that keeps the async object in `_async`."""
-
-    @functools.wraps(method)
-    def twin(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return finish(method(self._async, *args, **kwargs))
-
-    return twin
 
 
 class Mailbox(Protocol[T]):
@@ -66,13 +41,16 @@ class Runtime(Protocol):
 
     async def gather(self, jobs: Iterable[Job[T]]) -> list[T]: ...
 
+    async def isolated(self, job: Job[T]) -> T:
+        """Runs the job in a copy of the current context."""
+
     def mailbox(self) -> Mailbox[Any]: ...
 
     def spawn(self, job: Job[None], name: str) -> Task: ...
 
 
 class Local(Generic[T]):
-    """A value that is made anew whenever its owner changes."""
+    """One value for each process, or for each event loop."""
 
     def __init__(self, make: Callable[[], T], owner: Callable[[], object] = os.getpid) -> None:
         self._make, self._owner = make, owner
@@ -84,7 +62,12 @@ class Local(Generic[T]):
             return self._values[owner]
         except KeyError:
             value = self._values.setdefault(owner, self._make())
-            self._values = {owner: value}
+            for other in list(self._values):
+                is_live_loop = (
+                    isinstance(other, asyncio.AbstractEventLoop) and not other.is_closed()
+                )
+                if other != owner and not is_live_loop:
+                    self._values.pop(other, None)
             return value
 
 
@@ -128,6 +111,9 @@ class Threads:
 
     async def gather(self, jobs: Iterable[Job[T]]) -> list[T]:
         return [await job for job in jobs]
+
+    async def isolated(self, job: Job[T]) -> T:
+        return copy_context().run(finish, job)
 
     def mailbox(self) -> Mailbox[Any]:
         return _ThreadMailbox()
@@ -178,6 +164,9 @@ class Asyncio:
     async def gather(self, jobs: Iterable[Job[T]]) -> list[T]:
         jobs = list(jobs)
         return [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
+
+    async def isolated(self, job: Job[T]) -> T:
+        return await asyncio.create_task(job)
 
     def mailbox(self) -> Mailbox[Any]:
         return _LoopMailbox()

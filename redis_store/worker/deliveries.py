@@ -5,7 +5,10 @@ import inspect
 import logging
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from redis_store.errors import StoreError, StoreUnavailableError
@@ -58,6 +61,13 @@ class Delivery:
         )
 
 
+def _call_plain(handler: Callable[[Any], Any], argument: object) -> Any:
+    try:
+        return handler(argument)
+    except StopIteration as error:  # a future cannot carry it, and would never resolve
+        raise RuntimeError("the handler raised StopIteration") from error
+
+
 class Crew:
     """Up to `concurrency` threads or tasks that run handlers, and one that renews their leases."""
 
@@ -69,6 +79,8 @@ class Crew:
         self._leases: set[Lease] = set()
         self._deliveries: Mailbox[Delivery | None] = backend.runtime.mailbox()
         self._members: list[Task] = []
+        # Not the loop's own threads, which are few and also look up host names.
+        self._threads = ThreadPoolExecutor(policy.concurrency, "redis-store-handler")
         self._is_closing = False
         self._renewal_stop: Mailbox[bool] = backend.runtime.mailbox()
         self._renewal = backend.runtime.spawn(self._renew(), "redis-store-leases")
@@ -96,42 +108,46 @@ class Crew:
         finally:
             for member in self._members:
                 member.cancel()
+            self._threads.shutdown(wait=False)
             self._renewal_stop.put(True)
             await self._renewal.join()
 
     async def _serve(self) -> None:
         while delivery := await self._deliveries.get():
             try:
-                await self._report(delivery, await self._attempt(delivery))
+                failure = await self._backend.runtime.isolated(self._attempt(delivery))
+                await self._report(delivery, failure)
             finally:
                 self._leases.discard(delivery.lease)
                 self._on_done()
 
     async def _attempt(self, delivery: Delivery) -> BaseException | None:
-        lease, question = delivery.lease, delivery.question
-        context = current_lease.set(lease)
+        """Runs in a context of its own, so nothing passes from one tenant's handler to the next."""
+        lease, question, failure = delivery.lease, delivery.question, None
+        current_lease.set(lease)
         try:
             with tenant_scope(lease.tenant.name):
                 handler = self._handlers[question.kind, question.workflow_name]
                 await self._call(handler, delivery.argument())
         except BaseException as error:
             if isinstance(error, asyncio.CancelledError) and self._is_closing:
-                raise
+                raise  # a handler in a thread runs on, and stays fenced by its lease
             # Without the message, which may quote a prompt or an answer. list_failed has it.
             frames = "".join(traceback.format_tb(error.__traceback__)[2:]).rstrip()
             log.warning("%s: the handler raised %s\n%s", delivery, type(error).__name__, frames)
-            return error
-        finally:
-            lease.is_in_handler = False
-            current_lease.reset(context)
-        return None
+            failure = error
+        lease.is_in_handler = False
+        return failure
 
     async def _call(self, handler: Callable[[Any], Any], argument: object) -> None:
         is_async = self._backend.runtime.is_async
         if is_async and not inspect.iscoroutinefunction(handler):
-            result = await asyncio.to_thread(handler, argument)
+            work = partial(copy_context().run, _call_plain, handler, argument)
+            result = await asyncio.get_running_loop().run_in_executor(self._threads, work)
         else:
             result = handler(argument)
+        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+            raise TypeError("the handler is a generator, so its body never ran")
         if inspect.isawaitable(result):
             if not is_async:
                 raise TypeError("the handler returned an awaitable: use AsyncWorker")
@@ -149,7 +165,7 @@ class Crew:
                 if int(await self._backend.run("finish", lease.tenant, *arguments)):
                     log.debug("%s: finished", delivery)
                 else:
-                    log.warning("%s: it was taken over, cancelled or erased meanwhile", delivery)
+                    log.info("%s: it was taken over, cancelled or erased meanwhile", delivery)
                 return
             except StoreError as failure:
                 log.warning("%s: its end is not recorded yet: %s", delivery, failure)

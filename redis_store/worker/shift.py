@@ -19,7 +19,6 @@ from redis_store.store.backend import Backend
 from redis_store.transport.link import Call, raise_first
 from redis_store.transport.listener import ANYTHING
 from redis_store.transport.runtime import Mailbox
-from redis_store.transport.wires import Argument
 from redis_store.worker.deliveries import Crew, Delivery, Handlers
 from redis_store.worker.policy import LONGEST_BACKOFF, Policy, milliseconds
 
@@ -27,6 +26,7 @@ log = logging.getLogger("redis_store.worker")
 
 NUDGE = b"."  # wakes the loop without news from the server
 _RETRY = 0.25  # seconds until a partition that failed is tried again
+_COMPLAINT_GAP = 30
 _MOST_PER_CLAIM = 32
 
 
@@ -54,7 +54,7 @@ class Shift:
         self._id = os.urandom(8).hex()
         self._poll = policy.poll_interval.total_seconds()
         self._agendas = {partition: Agenda() for partition in keyspace.partitions}
-        self._is_failing = False
+        self._complained_at = -math.inf
         self._crew = Crew(backend, policy, handlers, lambda: mailbox.put(NUDGE))
         self.started = 0
 
@@ -64,22 +64,28 @@ class Shift:
     async def __aexit__(self, _type: object, error: BaseException | None, _trace: object) -> None:
         await self._crew.close(interrupt=isinstance(error, asyncio.CancelledError))
 
-    async def turn(self) -> None:
-        """Does one step of all that is due. A failing partition is put off; the others go on."""
+    async def work(self, is_stopping: Callable[[], bool]) -> None:
+        """Works until told to stop, and outlasts any outage."""
         try:
-            await self._sweep(
-                self._due("sweep_at"), milliseconds(self._policy.poll_interval) * 3, 0
-            )
-            await self._claim(0)
-            await self._retain(0)
-        except StoreError as failure:
-            if not self._is_failing:
-                log.warning("the worker keeps trying: %s", failure)
-            self._is_failing = True
-        else:
-            self._is_failing = False
+            while not is_stopping():
+                if self._link.is_closed:
+                    raise StoreError("the store was closed while its worker ran")
+                await self._turn()
+                await self._rest()
+        finally:
+            await self._leave()
 
-    async def rest(self) -> None:
+    async def _turn(self) -> None:
+        """Does one step of all that is due. A failing partition is put off; the others go on."""
+        for duty in (self._sweep_due, self._claim, self._retain):
+            try:
+                await duty(0)
+            except StoreError as failure:
+                if monotonic() > self._complained_at + _COMPLAINT_GAP:
+                    self._complained_at = monotonic()
+                    log.warning("the worker keeps trying: %s", failure)
+
+    async def _rest(self) -> None:
         """Sleeps until a duty is due, a handler ends or the server has news."""
         agendas = self._agendas.values()
         soonest = min(min(agenda.sweep_at, agenda.retain_at) for agenda in agendas)
@@ -99,7 +105,7 @@ class Shift:
                     agenda.claim_at = min(agenda.claim_at, now)
 
     async def catch_up(self, is_stopping: Callable[[], bool]) -> None:
-        """Works until nothing is due. Unlike `turn`, it raises when no server answers."""
+        """Works until nothing is due. Unlike `work`, it raises when no server answers."""
         while not is_stopping():
             was_busy = self._crew.busy
             await self._sweep(self._keyspace.partitions, 0, None)
@@ -112,7 +118,7 @@ class Shift:
         while not is_stopping() and self._due("retain_at"):
             await self._retain(None)
 
-    async def leave(self) -> None:
+    async def _leave(self) -> None:
         """Tells other workers not to count on this one's expiry handlers any more."""
         if any(kind is DeliveryKind.Expiry for kind, _ in self._handlers):
             with suppress(StoreError):  # then they notice by themselves, three polls later
@@ -125,9 +131,11 @@ class Shift:
     def _free_places(self) -> int:
         return max(self._policy.concurrency - self._crew.busy, 0)
 
-    def _queues(self) -> list[Argument]:
-        pairs = [(kind.value, workflow_fingerprint(name)) for kind, name in list(self._handlers)]
-        return [part for pair in pairs for part in pair]
+    def _queues(self) -> list[bytes]:
+        return [
+            b"%b:%b" % (kind.encode(), workflow_fingerprint(name))
+            for kind, name in list(self._handlers)
+        ]
 
     def _put_off(self, duty: str, calls: list[Call]) -> None:
         for call in calls:
@@ -148,6 +156,10 @@ class Shift:
             for call, reply in zip(calls, replies, strict=True)
             if not isinstance(reply, StoreError)
         ]
+
+    async def _sweep_due(self, patience: float) -> None:
+        lifetime = 3 * milliseconds(self._policy.poll_interval)
+        await self._sweep(self._due("sweep_at"), lifetime, patience)
 
     async def _sweep(
         self, partitions: list[Partition], lifetime: int, patience: float | None
@@ -178,6 +190,8 @@ class Shift:
     async def _claim(self, patience: float | None) -> int:
         """Shares the free places among the partitions that have waited longest."""
         free = self._free_places()
+        for partition in filter(self._link.hangs, self._due("claim_at")):
+            self._agendas[partition].claim_at = monotonic() + _RETRY
         due = sorted(self._due("claim_at"), key=lambda p: self._agendas[p].claim_at)[:free]
         calls = [
             self._agendas[partition].unsettled_claim

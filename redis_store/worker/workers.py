@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, Unpack
 
 from redis_store import fields
+from redis_store.blocking import finish
 from redis_store.errors import InvalidInputError, StoreError, StoreUnavailableError
 from redis_store.inbox.async_inbox import AsyncInbox
 from redis_store.inbox.sync_inbox import Inbox
 from redis_store.models import DeliveryKind, WorkflowPendingRequest, WorkflowResponse
 from redis_store.store.backend import Backend
 from redis_store.transport.listener import ANYTHING
-from redis_store.transport.runtime import Mailbox, finish
+from redis_store.transport.runtime import Mailbox
 from redis_store.worker.deliveries import Handlers
 from redis_store.worker.policy import Policy, WorkerOptions
 from redis_store.worker.shift import NUDGE, Shift
@@ -84,12 +85,7 @@ class _Worker:
                 return
             async with await self._shift(mailbox) as shift:
                 with backend.listener(backend.namespace.work_channel).subscribe(ANYTHING, mailbox):
-                    while not self._is_stopping:
-                        if backend.link.is_closed:
-                            raise StoreError("the store was closed while its worker ran")
-                        await shift.turn()
-                        await shift.rest()
-                await shift.leave()
+                    await shift.work(lambda: self._is_stopping)
 
     async def _reach_server(self, mailbox: Mailbox[bytes]) -> bool:
         while not self._is_stopping:
