@@ -125,3 +125,4 @@ def on_backends(*names):
 
 
 sync_only = pytest.mark.parametrize("interface", ["sync"])
+on_one_server = pytest.mark.parametrize(("backend", "interface"), [("newest", "sync")], ids=[""])

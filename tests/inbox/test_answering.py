@@ -144,6 +144,14 @@ def test_a_late_answer_is_refused_without_any_worker(inbox):
         answer(inbox, pending)
 
 
+def test_a_request_is_over_once_any_of_its_rows_has_expired(inbox, store):
+    runs = [publish(inbox, expires_in=HOUR) for _ in range(2)]
+    store.expire(at(10**9), 1)
+    for pending in runs:
+        with pytest.raises(RequestExpiredError):
+            answer(inbox, pending)
+
+
 def test_cancel_ends_live_runs_and_drops_deliveries(inbox, store):
     a, other = publish(inbox, "a", "b"), publish(inbox, session_id="s2")
     response = answer(inbox, a)

@@ -45,7 +45,8 @@ def test_a_request_is_listed_with_all_that_it_asks(inbox, store):
 def test_the_prompt_is_stored_once_and_not_in_the_row(inbox, root):
     publish(inbox, request(prompt="the prompt"))
     raw = Raw(root)
-    assert [raw.kind(key) for key in raw.keys() if "the prompt" in str(raw.value(key))] == ["event"]
+    holders = [key for key in raw.data_keys() if "the prompt" in str(raw.value(key))]
+    assert [raw.kind(key) for key in holders] == ["event"]
 
 
 def test_a_row_without_an_event_is_json_without_a_prompt(inbox, store):
@@ -167,6 +168,11 @@ def nested(depth):
         (
             "not inside",
             lambda: [request(response_schema={"items": {"$ref": "http://127.0.0.1:9"}})],
+        ),
+        ("valid JSON", lambda: [request(response_schema={"pattern": "a{99999999999999}"})]),
+        (
+            "valid JSON",
+            lambda: [request(response_schema={"items": {"$ref": "#/x"}, "x": {"type": 1}})],
         ),
         ("without end", lambda: [request(response_schema={"$ref": "#"})]),
     ],

@@ -1,9 +1,8 @@
 """Looking at what a store has really written, on any backend."""
 
-from redis_store.operations.scanning import scan
-from redis_store.store.opening import one_per_server
+from redis_store.blocking import finish
+from redis_store.operations.scanning import namespace_keys
 from redis_store.transport.link import Call
-from redis_store.transport.runtime import finish
 from tests.support.bridge import Bridged, resolve
 
 # What a namespace holds without any data: its record, and the receipts of open stores.
@@ -25,24 +24,15 @@ class Raw:
         self.keyspace = self._run(self.backend.open())
 
     def send(self, name, key, *arguments):
-        partition = self.keyspace.locate(key)[0]
+        partition = self.keyspace.locate(key).partition
         return self._run(self.backend.link.call(Call(partition, (name, key, *arguments))))
 
     def kind(self, key):
-        return self.keyspace.locate(key)[2]
+        return self.keyspace.locate(key).name
 
     def keys(self, *kinds):
         async def collect():
-            link, options = (
-                self.backend.link,
-                ("MATCH", self.backend.namespace.pattern, "COUNT", 5000),
-            )
-            return {
-                key
-                for server in one_per_server(link, self.keyspace.partitions)
-                async for found in scan(link, server, ("SCAN",), *options)
-                for key in found
-            }
+            return {key.whole async for keys in namespace_keys(self.backend) for key in keys}
 
         return sorted(key for key in self._run(collect()) if not kinds or self.kind(key) in kinds)
 
@@ -62,8 +52,9 @@ class Raw:
 
 
 def assert_sound_and_erasable(store):
-    assert store.check().problems == []
+    problems = store.check().problems
+    assert problems == [], problems
     raw = Raw(store)
     for tenant in raw.tenants():
         store.for_tenant(tenant).erase_tenant()
-    assert raw.data_keys() == []
+    assert raw.data_keys() == [], raw.data_keys()

@@ -20,7 +20,7 @@ class Proxy:
         self.dropped = self.requests = 0
 
     def drop_next_reply(self, then=lambda: None):
-        """Loses the reply of the next script that runs, and calls `then` before the client knows."""
+        """Loses the reply of the next script that runs, and calls `then` at that moment."""
 
         def once(request):
             if b"EVAL" not in request:

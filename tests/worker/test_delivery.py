@@ -1,8 +1,11 @@
 """Answers and expiries reaching their handlers."""
 
+import asyncio
 import logging
+import sys
 import threading
 import time
+from contextvars import ContextVar
 from datetime import timedelta
 
 import pytest
@@ -14,6 +17,7 @@ from redis_store import (
     WorkflowPendingRequest,
 )
 from tests.conftest import inbox_of, on_backends, sync_only
+from tests.support.bridge import resolve
 from tests.support.inspection import Raw
 from tests.support.samples import (
     HOUR,
@@ -288,3 +292,69 @@ def test_a_coroutine_is_never_taken_for_a_finished_handler(inbox):
 
     with pytest.raises(InvalidInputError, match="AsyncWorker"):
         worker_of(inbox).on_answer("flow")(resume)
+
+
+def test_an_unwanted_expiry_does_not_disturb_the_order_of_the_others(inbox):
+    publish(inbox, "unwanted", workflow_name="other", expires_in=NOW)
+    worker_of(inbox).run_once()
+    publish(inbox, "wanted", expires_in=NOW)
+    worker_of(inbox).run_once()
+    answer(inbox, publish(inbox))
+    worker, heard = recording_worker(inbox)
+    worker.run_once()
+    assert ids(heard) == ["wanted", "q"]
+
+
+@on_backends("memory")
+@pytest.mark.parametrize(
+    "handler", [lambda _: next(iter(())), lambda _: (yield), lambda _: sys.exit(1)]
+)
+def test_odd_handlers_fail_instead_of_hanging_or_passing(inbox, handler):
+    answer(inbox, publish(inbox))
+    worker = worker_of(inbox, max_attempts=1)
+    worker.on_answer("flow")(handler)
+    worker.run_once()
+    assert ids(inbox.list_failed()) == ["q"]
+
+
+@on_backends("newest")
+def test_handlers_run_side_by_side_and_share_no_context(inbox):
+    variable, together, seen = ContextVar("left", default=None), threading.Barrier(12), []
+    worker = worker_of(inbox, concurrency=12, max_attempts=1)
+
+    @worker.on_answer("flow")
+    def resume(response):
+        seen.append(variable.get())
+        variable.set(response)
+        together.wait(20)
+
+    for session in range(24):
+        answer(inbox, publish(inbox, session_id=str(session)))
+    worker.run_once()
+    assert (seen, inbox.list_failed()) == ([None] * 24, [])
+
+
+@on_backends("newest")
+@pytest.mark.parametrize("interface", ["async"])
+def test_a_handler_that_outlives_its_cancelled_worker_stays_fenced(inbox, store):
+    worker, started, go_on, outcome = worker_of(inbox), threading.Event(), threading.Event(), []
+
+    @worker.on_expired("flow")
+    def late(request):
+        started.set()
+        go_on.wait(20)
+        with pytest.raises(LeaseLostError) as refusal:
+            publish(inbox, "again")
+        outcome.append(refusal)
+
+    async def run_and_cancel():
+        working = asyncio.create_task(worker.inner.run())
+        await asyncio.to_thread(started.wait, 20)
+        working.cancel()
+        await asyncio.wait([working])
+
+    publish(inbox, expires_in=NOW)
+    resolve(run_and_cancel())
+    store.erase_session("s")
+    go_on.set()
+    assert eventually(lambda: outcome)

@@ -8,8 +8,16 @@ import pytest
 
 from redis_store import AsyncInbox, AsyncRedisRequestStore, AsyncWorker
 from tests.support.inspection import Raw
-from tests.support.samples import HOUR, answer, publish, recording_worker, request, worker_of
-from tests.support.servers import Server
+from tests.support.samples import (
+    HOUR,
+    answer,
+    publish,
+    recording_worker,
+    request,
+    running,
+    worker_of,
+)
+from tests.support.servers import Server, eventually
 
 NOW = timedelta(0)
 
@@ -60,6 +68,16 @@ def test_an_untaken_expiry_goes_although_its_run_still_waits(inbox, store):
     apply_retention(inbox)
     apply_retention(inbox)
     assert (store.stats().queued_deliveries, inbox.count()) == (0, 1)
+
+
+def test_expiries_that_a_running_worker_wants_outlast_retention(inbox):
+    for session in range(6):
+        publish(inbox, session_id=str(session), expires_in=NOW)
+    worker_of(inbox).run_once()
+    worker, heard = worker_of(inbox, concurrency=1, retention=NOW), []
+    worker.on_expired("flow")(heard.append)
+    with running(worker):
+        assert eventually(lambda: len(heard) == 6)
 
 
 async def live_through(server, lifecycles):

@@ -1,0 +1,1 @@
+"""Publishers, responders and workers as processes, under faults. `make chaos` runs it."""

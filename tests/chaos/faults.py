@@ -1,0 +1,139 @@
+"""The set-ups, each with the faults that are done to it."""
+
+import signal
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from redis_store.storage.keys import Keyspace, Namespace
+from tests.chaos.actors import LEASE, TENANTS
+from tests.support.proxy import Proxy
+from tests.support.servers import Cluster, Sentinels, Server, eventually
+
+DURABLE = {"appendonly": "yes", "appendfsync": "always"}
+
+
+@dataclass
+class Scene:
+    url: str
+    faults: list[Any]  # each takes the round
+    min_replicas: int = 0
+
+
+def kill_worker(round_):
+    round_.replace_worker()
+
+
+def freeze_worker(round_):
+    worker = round_.random.choice(round_.workers)
+    worker.send_signal(signal.SIGSTOP)
+    time.sleep(LEASE.total_seconds() * 1.5)
+    worker.send_signal(signal.SIGCONT)
+
+
+def _tenant_slot(round_):
+    return Keyspace(Namespace("inbox"), 64).tenant(round_.random.choice(TENANTS)).partition.slot
+
+
+@contextmanager
+def workers():
+    with Server() as server:
+        yield Scene(server.url, [kill_worker, freeze_worker, kill_worker])
+
+
+@contextmanager
+def single_server(**persistence):
+    with Server(**persistence) as server, Proxy(server.port) as proxy:
+
+        def restart(_):
+            server.kill()
+            server.start()
+
+        def flush_scripts(_):
+            server.admin.script_flush()
+
+        def drop_connections(_):
+            for kind in ("normal", "pubsub"):
+                server.admin.client_kill_filter(_type=kind)
+
+        def drop_replies(round_):
+            proxy.should_drop = lambda request: round_.random.random() < 0.2
+            time.sleep(0.5)
+            proxy.should_drop = lambda request: False
+
+        def fill_up(_):
+            server.admin.config_set("maxmemory", 1)
+            time.sleep(0.5)
+            server.admin.config_set("maxmemory", 0)
+
+        yield Scene(
+            proxy.url,
+            [restart, flush_scripts, drop_connections, drop_replies, fill_up, kill_worker],
+        )
+
+
+def _kill_with_replication_behind(primary, replicas):
+    """Cuts replication first, so that the primary dies with writes that no replica has."""
+    for replica in replicas:
+        replica.admin.config_set("masterauth", "wrong", "masteruser", "nobody")
+    primary.admin.client_kill_filter(_type="replica")
+    time.sleep(0.3)
+    primary.kill()
+    for replica in replicas:
+        replica.admin.config_set("masterauth", "", "masteruser", "")
+
+
+@contextmanager
+def sentinel(min_replicas):
+    with Sentinels(replicas=2) as group:
+        group.settle()
+
+        def fail_over(_):
+            old = group.primary()
+            _kill_with_replication_behind(old, [node for node in group.nodes if node is not old])
+            eventually(lambda: group.primary() is not old, 60)
+            # It comes back as a replica, as an operator would start it.
+            with (old.folder / "conf").open("a") as config:
+                config.write(f"\nreplicaof 127.0.0.1 {group.primary().port}\n")
+            old.start()
+            group.settle()
+
+        yield Scene(group.url, [fail_over], min_replicas)
+
+
+@contextmanager
+def cluster(min_replicas):
+    with Cluster(replicas=1) as shards:
+
+        def migrate_slot(round_):
+            shards.migrate(_tenant_slot(round_), lambda: time.sleep(0.005))
+
+        def fail_over(round_):
+            old = shards.owner(slot := _tenant_slot(round_))
+            followers = [
+                n
+                for n in shards.nodes
+                if n.admin.info("replication").get("master_port") == old.port
+            ]
+            _kill_with_replication_behind(old, followers)
+            eventually(lambda: shards.owner(slot) is not old, 60)
+            old.start()
+            shards.settle()
+
+        yield Scene(shards.url, [migrate_slot, fail_over], min_replicas)
+
+
+# Settings that promise to lose nothing, and weaker ones, to count what they lose.
+SAFE = {
+    "workers killed and frozen": workers,
+    "one server, appendfsync always": lambda: single_server(**DURABLE),
+    "Sentinel, min_replicas=1": lambda: sentinel(1),
+    "cluster, min_replicas=1": lambda: cluster(1),
+}
+WEAK = {
+    "one server, appendfsync everysec": lambda: single_server(appendonly="yes"),
+    "one server, no persistence": single_server,
+    "Sentinel, min_replicas=0": lambda: sentinel(0),
+    "cluster, min_replicas=0": lambda: cluster(0),
+}

@@ -1,0 +1,113 @@
+"""One round: start the processes, do the faults, let things settle, and check."""
+
+import io
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from itertools import count, cycle, islice
+from pathlib import Path
+
+from redis_store import StoreUnavailableError
+from tests.chaos import history
+from tests.chaos.actors import open_inbox
+from tests.support.servers import eventually
+
+
+class Round:
+    def __init__(self, scene, seed, folder):
+        self.random, self._scene, self._folder = random.Random(seed), scene, folder
+        self._names = (f"{seed}.{number}" for number in count())
+        self.clients = [self._start(role) for role in ("publisher", "responder") * 2]
+        self.workers = [self._start("worker") for _ in range(3)]
+
+    def _start(self, role):
+        arguments = (
+            role,
+            self._scene.url,
+            str(self._scene.min_replicas),
+            self._folder,
+            next(self._names),
+        )
+        return subprocess.Popen([sys.executable, "-m", "tests.chaos.actors", *arguments])
+
+    def replace_worker(self):
+        """Kills a worker, inside a handler if one can be caught there."""
+        worker = self.workers.pop(0)
+        journal, deadline = Path(self._folder, f"{worker.args[-1]}.jsonl"), time.monotonic() + 1
+        while time.monotonic() < deadline:
+            if (
+                journal.exists()
+                and b"handler began" in journal.read_bytes()[-260:].split(b"\n{")[-1]
+            ):
+                break
+            time.sleep(0.002)
+        worker.kill()
+        worker.wait()
+        self.workers.append(self._start("worker"))
+
+    def events(self):
+        journals = (path.read_text() for path in Path(self._folder).glob("*.jsonl"))
+        return [json.loads(line) for journal in journals for line in journal.split("\n")[:-1]]
+
+
+def _stop(processes):
+    for process in processes:
+        process.terminate()
+    return [process.wait(60) for process in processes]
+
+
+def _stored(store):
+    out = io.StringIO()
+    store.export_namespace(out)
+    return {
+        tuple(row["record"][name] for name in ("tenant_id", "session_id", "request_id")): (
+            row["question"].get("answer", {}).get("text")
+        )
+        for line in out.getvalue().splitlines()
+        for row in json.loads(line).get("rows", [])
+    }
+
+
+def _is_settled(store):
+    stats = store.stats()
+    return not (stats.open or stats.stranded or stats.queued_deliveries)
+
+
+def play(set_up, seed, faults):
+    """Returns what happened and the violations, both as counts."""
+    with (
+        set_up() as scene,
+        tempfile.TemporaryDirectory() as folder,
+        open_inbox(scene.url, 0).store as store,
+    ):
+        round_ = Round(scene, seed, folder)
+        try:
+            eventually(lambda: len(list(Path(folder).iterdir())) == 7, 60)
+            for fault in islice(cycle(scene.faults), faults):
+                time.sleep(round_.random.uniform(0.5, 1))
+                fault(round_)
+            time.sleep(0.5)
+            crashes = sum(map(bool, _stop(round_.clients)))
+            eventually(lambda: _is_settled(store), 90, [StoreUnavailableError])
+            crashes += sum(worker.poll() is not None for worker in round_.workers)
+        finally:
+            for process in round_.clients + round_.workers:
+                process.kill()
+                process.wait()
+        events = round_.events()
+        violations = history.check(events, _stored(store))
+        damage = [p for p in store.check().problems if "format record" not in p.description]
+    happened = Counter(event["event"] for event in events)
+    counts = {
+        "faults": faults,
+        "requests": happened["published"],
+        "answers": happened["accepted"],
+        "late answers": happened["refused as expired"],
+        "repeated handlers": happened["handler began"]
+        - len({tuple(event["key"]) for event in events if event["event"] == "handler began"}),
+    }
+    return counts, violations | {"damaged indexes": len(damage), "crashed processes": crashes}

@@ -1,0 +1,82 @@
+"""A small namespace with every kind of record, and a view of all that it shows."""
+
+import io
+import json
+from datetime import timedelta
+from uuid import UUID
+
+from pydantic_core import to_json
+
+from tests.conftest import inbox_of
+from tests.support.samples import FOREVER, answer, at, publish, put, request, row, run_of, worker_of
+
+TENANTS = ["acme", "ünï*{code}"]
+PAST = -(10**9)
+NOW = timedelta(0)
+
+
+def populate(root):
+    store, other = map(root.for_tenant, TENANTS)
+    inbox = inbox_of(store)
+
+    answer(inbox, publish(inbox, session_id="delivered", checkpoint_id="c1"))
+    answer(inbox, publish(inbox, session_id="continued"))
+    answer(inbox, publish(inbox, "q", "behind", session_id="failed"), False, text="no")
+    worker = worker_of(inbox, max_attempts=1, retention=None)
+
+    @worker.on_answer("flow")
+    def resume(response):
+        if response.session_id == "failed":
+            raise RuntimeError("broken")
+        if response.session_id == "continued":
+            publish(inbox, "next", session_id="continued", run_id=response.response_run_id)
+
+    publish(inbox, session_id="expired", expires_in=NOW)
+    worker.run_once()
+    answer(inbox, inbox.get("failed", "behind"))
+
+    asked = request(
+        form="Json", port_id="port", prompt="Wie viel?\u2028", request_type="In", response_type="Out",
+        payload={"list": [], "big": 2**70}, response_schema={"type": "object"}, expires_at=FOREVER,
+    )  # fmt: skip
+    first = publish(inbox, asked, request("plan", "PlanReview"), session_id="queued")
+    publish(inbox, asked, session_id="queued", checkpoint_id="c2")
+    inbox.respond(first.run_id, "q", data={"amount": 1.5}, responded_by="support")
+    inbox.respond(first.run_id, "plan", approved=False, text="shorter")
+    answer(inbox, publish(inbox, session_id="observed", deliver=False))
+    publish(inbox, request(form="Text"), session_id="cancelled")
+    inbox.cancel("cancelled")
+
+    tenant = {"tenant_id": TENANTS[1]}
+    put(other, row("stranded", run=1, deadline=PAST - 1, **tenant))
+    other.expire(at(PAST - 1), 1)
+    put(other, row("overdue", run=2, deadline=PAST, **tenant), row("twice", run=2, **tenant))
+    put(
+        other,
+        row("twice", run=3, time=1, workflow_name="rare", **tenant),
+        row("open", run=4, **tenant),
+    )
+    put(other, row("open too", run=4, **tenant))
+    other.add_runs([run_of(row(run=5, **tenant)), run_of(row(run=6, **tenant))])
+    other.close_run(UUID(int=6), "Failed", error="it broke", at=at(0))
+
+
+def snapshot(root):
+    """As plain JSON values."""
+    exported = io.StringIO()
+    root.export_namespace(exported)
+    shown = {
+        "export": sorted(exported.getvalue().split("\n")),
+        "stats": root.stats().model_dump(exclude={"oldest_overdue_age"}),
+        "stranded": root.list_stranded(99),
+    }
+    for tenant in TENANTS:
+        inbox = inbox_of(root.for_tenant(tenant))
+        shown[tenant] = {
+            "requests": (requests := inbox.list(state="all")),
+            "pending": root.for_tenant(tenant).list(),
+            "rare": inbox.count(workflow_name="rare"),
+            "responses": [inbox.get_response(r.session_id, r.request_id) for r in requests],
+            "failed": inbox.list_failed(),
+        }
+    return json.loads(to_json(shown))
