@@ -1,1 +1,1 @@
-"""The SQL baseline: the core methods on PostgreSQL and SQLite, tuned and returning the same models."""
+"""The SQL baseline: the core methods on PostgreSQL and SQLite, with the same models."""

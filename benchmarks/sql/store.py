@@ -17,10 +17,10 @@ from redis_store import (
     WorkflowRequestRecord,
     WorkflowRequestStatus,
 )
+from redis_store.blocking import blocking
 from redis_store.cursors import from_cursor, from_stamp
 from redis_store.drafts import Drafts
 from redis_store.store.listing import query_of
-from redis_store.transport.runtime import blocking
 
 SCHEMA = """
 CREATE TABLE runs (
@@ -92,7 +92,8 @@ def _page(state, has_workflow, has_cursor, with_events, skip, take):
     """With the limit as a literal, one cached plan serves every call."""
     source = f"SELECT {COLUMNS} FROM requests r"
     if with_events:
-        source = f"SELECT {_WITH_EVENT} FROM requests r LEFT JOIN events e USING (tenant_id, run_id, event_sequence)"  # noqa: E501
+        source = f"""SELECT {_WITH_EVENT} FROM requests r
+            LEFT JOIN events e USING (tenant_id, run_id, event_sequence)"""
     order = f"ORDER BY r.requested_at, r.run_id, r.request_id LIMIT {take} OFFSET {skip}"
     return f"{source} {_heads(state, has_workflow, has_cursor)} {order}"
 
@@ -188,7 +189,8 @@ class SqlStore:
 _BY_RUN = f"""SELECT {COLUMNS} FROM requests r WHERE tenant_id = $1 AND run_id = $2
     ORDER BY event_sequence, request_id"""
 _MARK = """UPDATE requests SET last_response_run_id = $4, answered_at = coalesce(answered_at, $5)
-    WHERE tenant_id = $1 AND session_id = $2 AND request_id = $3 AND closed_at IS NULL RETURNING 1"""
+    WHERE tenant_id = $1 AND session_id = $2 AND request_id = $3 AND closed_at IS NULL
+    RETURNING 1"""
 _STRANDED = f"""SELECT {COLUMNS} FROM requests r JOIN runs USING (tenant_id, run_id)
     WHERE status = 'AwaitingInput' AND NOT EXISTS (
         SELECT 1 FROM requests o

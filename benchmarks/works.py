@@ -1,0 +1,73 @@
+"""The single calls that are timed."""
+
+import random
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import cycle, islice
+from uuid import uuid4
+
+from benchmarks.shapes import RARE_WORKFLOW, START, WORKFLOWS
+
+ALL_DUE = START + timedelta(days=3650)
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    method: str
+    arguments: object  # from a Supply to the tenant, the positional and the keyword arguments
+    required: float | None = None
+    calls: int = 200  # in one turn
+
+    @property
+    def is_read(self):
+        return self.method in ("list", "count", "list_by_run")
+
+
+class Supply:
+    """The arguments for one copy of the data. Each copy gets the same ones."""
+
+    def __init__(self, stored, new):
+        self.stored = cycle(random.Random(1).sample(stored, min(len(stored), 20_000)))
+        self.new, self.size = iter(new), len(stored)
+
+    def query(self, **query):
+        return next(self.stored).tenant_id, (), query
+
+    def behind(self):
+        row = next(self.stored)
+        return row.tenant_id, (), {"after": row.cursor}
+
+    def of_run(self):
+        row = next(self.stored)
+        return row.tenant_id, (row.run_id,), {}
+
+    def rows(self, count):
+        return "any", (list(islice(self.new, count)),), {}
+
+    def mark(self):
+        row = next(self.stored)
+        return row.tenant_id, (row.session_id, row.request_id, uuid4(), START), {}
+
+
+def _page(name, required=2.3, calls=200, **query):
+    return Work(name, "list", lambda supply: supply.query(**query), required, calls)
+
+
+WORKS = [
+    _page("first page of 50"),
+    _page("first page, answered", state="Answered"),
+    _page("first page, all, one workflow", state="All", workflow_name=WORKFLOWS[0]),
+    _page("first page, rare workflow", workflow_name=RARE_WORKFLOW),
+    _page("page of 200", None, 60, take=200),
+    Work("page behind a cursor", "list", Supply.behind),
+    Work("page half way down", "list", lambda s: s.query(skip=s.size // 2, state="All"), 100, 3),
+    Work("count", "count", Supply.query, 100, 3),
+    Work("list_by_run", "list_by_run", Supply.of_run, 1.3),
+    Work("add 1 row", "add", lambda supply: supply.rows(1), 1.3, 100),
+    Work("add 100 rows", "add", lambda supply: supply.rows(100), 1.2, 8),
+    Work("mark_answered", "mark_answered", Supply.mark, 1.3, 100),
+    Work("expire 100, all due", "expire", lambda _: ("any", (ALL_DUE, 100), {}), 1.2, 8),
+]
+TURNS = 8
+NEW_ROWS = TURNS * 1100  # what the adds of one interface use up, warm-up included
