@@ -40,7 +40,8 @@ class Rig:
             )
         libraries = ("redis", "hiredis", "pydantic", "psycopg", "asyncpg")
         return {
-            "machine": f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}",
+            "machine": f"{os.cpu_count()} cores, {platform.machine()}",
+            "Python": platform.python_version(),
             "Redis": ours,
             "PostgreSQL": f"{postgres}, synchronous_commit off",
             "libraries": ", ".join(f"{name} {version(name)}" for name in libraries),

@@ -20,6 +20,7 @@ class Shape:
     answered: float = 0.1
     runs_per_request: int = 1
     rows_per_run: int = 1
+    spreads_deadlines: bool = True  # over a week, in no relation to when the rows were asked
     decoration: str = ""  # added to every id
 
     def tenant(self, number):
@@ -38,7 +39,9 @@ class Shape:
             }
             is_answered = seed == 0 and rng.random() < self.answered
             mark = {"answered_at": START, "last_response_run_id": UUID(int=number)}
-            deadline = START + timedelta(days=1, seconds=rng.uniform(0, 86400 * 7))
+            deadline = START + timedelta(
+                days=1, seconds=rng.uniform(0, 86400 * 7) if self.spreads_deadlines else number
+            )
             for _ in range(self.runs_per_request):
                 run = WorkflowRun(run_id=UUID(int=rng.getrandbits(128), version=4), **session)
                 rows = [
@@ -64,6 +67,7 @@ SHAPES = (
     Shape("95% answered", answered=0.95),
     Shape("20 runs a request", runs_per_request=20),
     Shape("100 rows a run", rows_per_run=100),
+    Shape("deadlines in order", spreads_deadlines=False),
     Shape("long non-ASCII ids", decoration="-Überweisung-承認依頼-" * 4),
 )
 

@@ -10,10 +10,10 @@ import sys
 import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
-from statistics import median
 
 import pytest
 import uvicorn
@@ -128,15 +128,17 @@ def test_http_listing(rig, report, published):
 
 
 def test_command_line_start(rig, report, published):
-    command = [Path(sys.executable).with_name("redis-store"), "list", "--tenant", "acme"]
     settings = os.environ | {"REDIS_STORE_URL": rig.url, "REDIS_STORE_NAMESPACE": published.name}
-    taken = median(
-        timed(lambda: subprocess.run(command, env=settings, capture_output=True, check=True))
-        for _ in range(15)
-    )
-    note(
-        report, "`redis-store list`, start to exit", duration(taken), verdict("400 ms", taken < 0.4)
-    )
+    settings.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    commands = {
+        "ours": [Path(sys.executable).with_name("redis-store"), "list", "--tenant", "acme"],
+        "libraries": [sys.executable, "-c", "import redis; from pydantic import BaseModel"],
+    }
+    run = partial(subprocess.run, env=settings, capture_output=True, check=True)
+    calls = {name: partial(run, command) for name, command in commands.items()}
+    taken, floor = medians(calls, turns=21, each=1).values()
+    result = f"{duration(taken)}; importing redis-py and pydantic alone takes {duration(floor)}"
+    note(report, "`redis-store list`, start to exit", result, verdict("400 ms", taken < 0.4))
 
 
 def test_export_and_import(rig, report, published):

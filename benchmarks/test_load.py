@@ -46,20 +46,23 @@ def test_server_cpu_per_page(rig, report, loaded):
         pytest.skip("needs servers on this machine")
     stores, pages = loaded[0], 20_000
     [(backend,)] = stores["postgres"].fetch("SELECT pg_backend_pid()")
-    spent = []
-    for side, pid in (("redis", rig.server.process.pid), ("postgres", backend)):
-        process, store = psutil.Process(pid), stores[side].for_tenant(TENANT)
+
+    def cpu(pid, call):
+        process = psutil.Process(pid)
         before = sum(process.cpu_times()[:2])
         for _ in range(pages):
-            store.list()
-        spent.append((sum(process.cpu_times()[:2]) - before) / pages)
-    ours, theirs = spent
+            call()
+        return (sum(process.cpu_times()[:2]) - before) / pages
+
+    ours = cpu(rig.server.process.pid, stores["redis"].for_tenant(TENANT).list)
+    theirs = cpu(backend, stores["postgres"].for_tenant(TENANT).list)
     report.row(
         "Server CPU for a first page, system time included",
         Redis=duration(ours),
         PostgreSQL=duration(theirs),
         ratio=times(theirs / ours),
         required=verdict(10, theirs >= 10 * ours),
+        Redis_for_a_PING=duration(cpu(rig.server.process.pid, rig.server.admin.ping)),
     )
 
 

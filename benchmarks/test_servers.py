@@ -11,18 +11,10 @@ from benchmarks.report import duration, times, verdict
 from benchmarks.rig import LOGGED, Stores
 from benchmarks.shapes import SHAPES, TYPICAL
 from benchmarks.timing import medians
-from benchmarks.works import ALL_DUE, NEW_ROWS, WORKS, Supply
+from benchmarks.works import ALL_DUE, NEW_ROWS, WORKS, Supply, caller
 from redis_store import Inbox, RedisRequestStore
 from tests.support.samples import answer, publish, recording_worker, request
 from tests.support.servers import HOST, Server, eventually
-
-
-def caller(store, work, supply):
-    def call():
-        tenant, arguments, keywords = work.arguments(supply)
-        getattr(store.for_tenant(tenant), work.method)(*arguments, **keywords)
-
-    return call
 
 
 def used_memory(server):

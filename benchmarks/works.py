@@ -50,6 +50,14 @@ class Supply:
         return row.tenant_id, (row.session_id, row.request_id, uuid4(), START), {}
 
 
+def caller(store, work, supply):
+    def call():
+        tenant, arguments, keywords = work.arguments(supply)
+        getattr(store.for_tenant(tenant), work.method)(*arguments, **keywords)
+
+    return call
+
+
 def _page(name, required=2.3, calls=200, **query):
     return Work(name, "list", lambda supply: supply.query(**query), required, calls)
 

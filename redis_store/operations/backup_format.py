@@ -26,24 +26,28 @@ VERSION = 1
 _ANSWER = ("approved", "text", "data", "responded_by")
 
 
-class Header(Model):
+class _Part(Model, defer_build=True):
+    """Its validator is built on first use, to keep the package quick to load."""
+
+
+class Header(_Part):
     type: Literal["redis-store export"]
     version: int
 
 
-class End(Model):
+class End(_Part):
     type: Literal["end"]
     runs: int
 
 
-class _Answer(Model):
+class _Answer(_Part):
     approved: bool | None
     text: str | None
     data: JsonValue
     responded_by: Name | None
 
 
-class _Question(Model):
+class _Question(_Part):
     """The question hash, less the fields that an import derives."""
 
     form: Literal["B", "T", "P", "J", "S"] | None = None
@@ -80,7 +84,7 @@ class _Question(Model):
         return self
 
 
-class _Row(Model):
+class _Row(_Part):
     record: WorkflowRequestRecord
     expired: bool = False
     event: WorkflowRequest | None = None
@@ -88,7 +92,7 @@ class _Row(Model):
     question: _Question | None = None
 
 
-class RunLine(Model):
+class RunLine(_Part):
     type: Literal["run"]
     run: WorkflowRun
     origin: Name | None = None

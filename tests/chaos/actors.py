@@ -1,4 +1,4 @@
-"""The processes. Each writes down what it was told, a line at a time, so that SIGKILL loses none."""
+"""The processes. Each writes down what it was told, a line at a time, so SIGKILL loses none."""
 
 import json
 import logging

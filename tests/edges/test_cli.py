@@ -193,16 +193,16 @@ def test_export_and_import_as_windows_saves_it(run, root, tmp_path):
 
 
 APPLICATION = """
-import os, time, redis_store as rs
-store = rs.{0}RedisRequestStore.from_url(os.environ["REDIS_STORE_URL"], namespace=os.environ["REDIS_STORE_NAMESPACE"])
+import time, redis_store as rs
+store = rs.{0}RedisRequestStore.from_url("{1}", namespace="{2}")
 worker = rs.{0}Worker(rs.{0}Inbox(store))
 worker.on_answer("flow")(lambda response: (print("handling", flush=True), time.sleep(0.5)))
-"""  # noqa: E501
+"""
 
 
 @pytest.mark.parametrize("prefix", ["", "Async"])
-def test_a_worker_finishes_its_handler_on_sigterm(inbox, tmp_path, prefix):
-    (tmp_path / "application.py").write_text(APPLICATION.format(prefix))
+def test_a_worker_finishes_its_handler_on_sigterm(inbox, server, namespace, tmp_path, prefix):
+    (tmp_path / "application.py").write_text(APPLICATION.format(prefix, server.url, namespace))
     answer(inbox, publish(inbox))
     with started("worker", "application:worker", cwd=tmp_path) as process:
         assert process.stdout.readline() == "handling\n"
@@ -241,7 +241,8 @@ def test_serve_makes_a_token_and_stops_with_streams_open(inbox):
 
 def test_serve_with_a_file_of_tokens(run, tmp_path):
     path = tmp_path / "tokens.toml"
-    text = f'metrics_token = "{"m" * 16}"\n[[caller]]\ntoken = "{"r" * 16}"\ntenant = "t"\nname = "n"\n'
+    caller = f'[[caller]]\ntoken = "{"r" * 16}"\ntenant = "t"\nname = "n"\n'
+    text = f'metrics_token = "{"m" * 16}"\n{caller}'
     path.write_text(text, "utf-8-sig", newline="\r\n")
     with started("serve", "--port", 0, "--tokens", path) as process, sign_in(process) as client:
         reader, operator = ({"Authorization": f"Bearer {letter * 16}"} for letter in "rm")

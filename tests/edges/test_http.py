@@ -40,7 +40,8 @@ def test_requests_are_camel_case_with_nulls_and_nothing_for_handlers(client, inb
     asked = request(prompt="?", payload={"snake_case": 1}, expires_at=FOREVER)
     pending = publish(inbox, asked, checkpoint_id="private")
     expected = {
-        "runId": str(pending.run_id), "requestId": "q", "portId": "", "form": "Boolean", "prompt": "?",
+        "runId": str(pending.run_id), "requestId": "q", "portId": "", "form": "Boolean",
+        "prompt": "?",
         "requestType": None, "responseType": None, "expiresAt": "9999-12-31T23:59:59.999999Z",
         "requestedAt": pending.model_dump(mode="json")["requested_at"], "workflowName": "flow",
         "sessionId": "s", "answered": False, "lastResponseRunId": None,
@@ -198,7 +199,8 @@ def test_the_api_keeps_to_its_openapi_document(address, inbox, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(
         f'[parameters]\nrunId = "{run_id}"\n'
         # A well-formed cursor, name or answer can still be a wrong one.
-        '[checks.positive_data_acceptance]\nexpected-statuses = ["2xx", "400", "401", "404", "409"]\n'
+        "[checks.positive_data_acceptance]\n"
+        'expected-statuses = ["2xx", "400", "401", "404", "409"]\n'
     )
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{address}/openapi.json"),

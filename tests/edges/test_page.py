@@ -80,7 +80,8 @@ def test_each_form_has_its_controls(visit, inbox):
     expect(page.locator("#count-answered")).to_have_text("4")
     given = [inbox.get_response("s", name) for name in ("boolean", "text", "plan", "json")]
     assert [(r.approved, r.text, r.data) for r in given] == [
-        (False, None, None), (None, "hello", None), (False, "shorter", None), (None, None, {"n": 2**70 + 1}),
+        (False, None, None), (None, "hello", None), (False, "shorter", None),
+        (None, None, {"n": 2**70 + 1}),
     ]  # fmt: skip
 
 

@@ -42,7 +42,8 @@ def test_an_import_restores_everything_and_can_be_repeated(root, source, lines):
     assert inbox.retry("failed", "q")
     worker, heard = recording_worker(inbox, retention=None)
     worker.run_once()
-    assert [(h.session_id, h.request_id, h.checkpoint_id) for h in sorted(heard, key=lambda h: h.session_id)] == [
+    heard.sort(key=lambda item: item.session_id)
+    assert [(item.session_id, item.request_id, item.checkpoint_id) for item in heard] == [
         ("expired", "q", None), ("failed", "q", None), ("failed", "behind", None),
         ("queued", "q", "c2"), ("queued", "plan", "c2"),
     ]  # fmt: skip

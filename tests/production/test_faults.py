@@ -179,9 +179,11 @@ def test_fsync_waits_for_the_disk(interface):
             assert server.admin.info("persistence")["aof_buffer_length"] == 0
             assert server.admin.info("commandstats")["cmdstat_waitaof"]["calls"] >= 3
         server.admin.config_set("appendfsync", "no")
-        with open_store(server.url, interface, fsync=True, timeout=1) as store:
-            with pytest.raises(NotConfirmedError, match="on disk"):
-                put(store, row())
+        with (
+            open_store(server.url, interface, fsync=True, timeout=1) as store,
+            pytest.raises(NotConfirmedError, match="on disk"),
+        ):
+            put(store, row())
 
 
 @pytest.mark.parametrize("name", ["redis7", "redis8", "memory"])
@@ -226,11 +228,12 @@ def test_a_full_server_refuses_writes_whole_and_can_be_emptied(flavour):
 
 
 def test_an_idle_worker_leaves_the_server_alone():
-    with Server() as server, open_store(server.url) as store:
-        with running(recording_worker(inbox_of(store))[0]):
-            time.sleep(0.5)
-            server.admin.config_resetstat()
-            time.sleep(2)
-            assert (
-                server.admin.info("commandstats").get("cmdstat_evalsha", {"calls": 0})["calls"] <= 2
-            )
+    with (
+        Server() as server,
+        open_store(server.url) as store,
+        running(recording_worker(inbox_of(store))[0]),
+    ):
+        time.sleep(0.5)
+        server.admin.config_resetstat()
+        time.sleep(2)
+        assert server.admin.info("commandstats").get("cmdstat_evalsha", {"calls": 0})["calls"] <= 2

@@ -36,7 +36,8 @@ def populate(root):
     answer(inbox, inbox.get("failed", "behind"))
 
     asked = request(
-        form="Json", port_id="port", prompt="Wie viel?\u2028", request_type="In", response_type="Out",
+        form="Json", port_id="port", prompt="Wie viel?\u2028", request_type="In",
+        response_type="Out",
         payload={"list": [], "big": 2**70}, response_schema={"type": "object"}, expires_at=FOREVER,
     )  # fmt: skip
     first = publish(inbox, asked, request("plan", "PlanReview"), session_id="queued")

@@ -79,8 +79,9 @@ export class Card {
     this.node.ariaLabel = prompt.slice(0, 100);
     this.#part(".workflow").textContent = request.workflowName;
     this.#part(".ids").textContent = this.#part(".ids").title = `${request.sessionId} · ${request.requestId}`;
-    this.#part(".prompt").textContent = prompt;
-    this.#part(".prompt").classList.toggle("long", prompt.length > 160 || prompt.includes("\n"));
+    const [, heading, body] = prompt.match(/^(?:(.{0,200})(?:\r?\n|$))?([^]*)/);
+    this.#part(".prompt h2").textContent = heading ?? "";
+    this.#part(".prompt p").textContent = body;
     this.#part(".payload").append(...payloadRows(request.payload));
     this.#part(".schema").hidden = !request.responseSchema;
     this.#part(".schema pre").textContent = JSON.stringify(request.responseSchema, null, 2);
