@@ -14,7 +14,7 @@ from benchmarks.report import duration, times, verdict
 from benchmarks.shapes import TYPICAL
 from benchmarks.sql.postgres import PostgresStore
 from benchmarks.timing import timed
-from benchmarks.works import ALL_DUE, Supply
+from benchmarks.works import Supply
 from redis_store import RedisRequestStore
 
 TENANT = TYPICAL.tenant(0)
@@ -105,7 +105,7 @@ def mixed_load(side, place, name, stored, new, together):
         *[store.list] * 80,
         *[lambda: store.add(*supply.rows(1)[1])] * 10,
         *[lambda: store.mark_answered(*supply.mark()[1])] * 8,
-        *[lambda: store.expire(ALL_DUE, 10)] * 2,
+        *[lambda: store.expire(*supply.expiry(10)[1])] * 2,
     ] * (len(new) // 10)
     random.Random(1).shuffle(mix)
     store.list()

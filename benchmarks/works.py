@@ -29,7 +29,7 @@ class Supply:
 
     def __init__(self, stored, new):
         self.stored = cycle(random.Random(1).sample(stored, min(len(stored), 20_000)))
-        self.new, self.size = iter(new), len(stored)
+        self.new, self.size, self.now = iter(new), len(stored), ALL_DUE
 
     def query(self, **query):
         return next(self.stored).tenant_id, (), query
@@ -44,6 +44,10 @@ class Supply:
 
     def rows(self, count):
         return "any", (list(islice(self.new, count)),), {}
+
+    def expiry(self, limit=100):
+        self.now += timedelta(milliseconds=1)
+        return "any", (self.now, limit), {}
 
     def mark(self):
         row = next(self.stored)
@@ -75,7 +79,7 @@ WORKS = [
     Work("add 1 row", "add", lambda supply: supply.rows(1), 1.3, 100),
     Work("add 100 rows", "add", lambda supply: supply.rows(100), 1.2, 8),
     Work("mark_answered", "mark_answered", Supply.mark, 1.3, 100),
-    Work("expire 100, all due", "expire", lambda _: ("any", (ALL_DUE, 100), {}), 1.2, 8),
+    Work("expire 100, all due", "expire", Supply.expiry, 1.2, 8),
 ]
 TURNS = 8
 NEW_ROWS = TURNS * 1100  # what the adds of one interface use up, warm-up included

@@ -10,7 +10,8 @@ return once(function()
   for i = 2, #ARGV, 8 do want(tenant_of(ARGV[i]).runs, ARGV[i + 2]) end
   local count, named = 0, {}
   for i = 2, #ARGV, 8 do
-    local fingerprint, name, id, session, workflow, status, error_text, stamp = unpack(ARGV, i, i + 7)
+    local fingerprint, name, id, session, workflow, status, error_text, stamp =
+      unpack(ARGV, i, i + 7)
     local tenant = tenant_of(fingerprint)
     if not get_run(tenant, id) then
       if not named[tenant] then defer('HSET', partition_key('tenants'), fingerprint, name) end

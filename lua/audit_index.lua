@@ -25,8 +25,8 @@ function belongs.list(member)
 end
 
 function belongs.expiry(member)
-  local id = sub(member, 9 + TENANT_WIDTH)
-  local request = request_of(tenant_of(sub(member, 9, 8 + TENANT_WIDTH)), id)
+  local owner, id = split_tenant(sub(member, 9))
+  local request = request_of(owner, id)
   local entry = request and find_entry(request, sub(id, 1, 16))
   return entry and is_open(entry) and deadline_member(request, entry) == member
 end
@@ -43,7 +43,9 @@ end
 
 function belongs.queued(member) return question_by_id(member).delivery == 'queued' end
 
-function belongs.failed(member) return question_by_id(sub(member, 9)).failed_at == sub(member, 1, 8) end
+function belongs.failed(member)
+  return question_by_id(sub(member, 9)).failed_at == sub(member, 1, 8)
+end
 
 local is_set = name == 'queued'
 for i = 5, #ARGV do

@@ -26,7 +26,9 @@ function audits.runs(run_id)
   local run = get_run(tenant, run_id)
   if not run then return end
   local shelf, part = run_places(run.stored)
-  if shelf then require_member(shelf, shelf_member(run, run.stored), 'a run is not in its index') end
+  if shelf then
+    require_member(shelf, shelf_member(run, run.stored), 'a run is not in its index')
+  end
   require_member(tenant_key(tenant, 'sessions'), session_member(run, part),
     "a run is not in its session's index")
   if redis.call('HEXISTS', partition_key('tenants'), tenant.id) == 0 then
@@ -79,7 +81,9 @@ local function is_scheduled(request)
     return true
   end
   for _, contender in ipairs(contenders(tenant, session)) do
-    if contender == request then return redis.call('ZSCORE', ready_key(queue_of(request)), member) end
+    if contender == request then
+      return redis.call('ZSCORE', ready_key(queue_of(request)), member)
+    end
   end
   return true
 end

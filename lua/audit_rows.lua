@@ -43,7 +43,8 @@ local function audit(fingerprint, tenant_name, session, workflow, name, given)
   local entry, at = find_entry(request, run_id)
   local state = byte(entry and not is_open(entry) and entry or given)
   if closed_at == 'null' then state = OPEN end
-  local expected = char(state, byte(given, 2)) .. (answered_at == 'null' and '0' or '1') .. sub(given, 4)
+  local expected = char(state, byte(given, 2)) .. (answered_at == 'null' and '0' or '1')
+    .. sub(given, 4)
   if not entry or sub(entry, 1, #expected) ~= expected then
     found("a row's entry in its logical request is missing or wrong", key)
     if entry then replace_entry(request, at, '') end

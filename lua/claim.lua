@@ -73,7 +73,7 @@ end
 -- The delivery that this worker takes from a session, if any.
 local function choose(ready)
   local member, is_preceded = ready.member, false
-  local tenant, session = tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1)
+  local tenant, session = split_tenant(member)
   local is_leased = redis.call('HEXISTS', session_key(tenant, session), 'lease') == 1
   for _, request in ipairs(is_leased and {} or contenders(tenant, session)) do
     if handles[queue_of(request)] then
@@ -104,8 +104,8 @@ end
 local function recall(memo)
   local reply = { time_until_ready(HANDLERS) }
   for at = 1, #memo, TENANT_WIDTH + 16 do
-    local tenant = tenant_of(sub(memo, at, at + TENANT_WIDTH - 1))
-    local run = get_run(tenant, sub(memo, at + TENANT_WIDTH, at + TENANT_WIDTH + 15))
+    local tenant, run_id = split_tenant(sub(memo, at, at + TENANT_WIDTH + 15))
+    local run = get_run(tenant, run_id)
     local state = run and redis.call('HMGET', session_key(tenant, run.session), 'lease', 'leased')
     if state and state[1] == lease and state[2] then
       redis.call('ZADD', partition_key('leases'), now_ms() + lease_ms, tenant.id .. run.session)

@@ -5,7 +5,6 @@
 --#include cleaning
 --#include once
 --#include erase_runs
---#include due_runs
 local tenant, scope, id = tenant_of(ARGV[2]), ARGV[3], ARGV[4]
 
 local function erase()

@@ -15,9 +15,9 @@ end
 local function recall(memo)
   local rows = {}
   for at = 1, #memo, MEMO do
-    local tenant = tenant_of(sub(memo, at, at + TENANT_WIDTH - 1))
-    local run = get_run(tenant, sub(memo, at + TENANT_WIDTH, at + MEMO - 3))
-    local id = run and row_by_ordinal(run, sub(memo, at + MEMO - 2, at + MEMO - 1))
+    local tenant, place = split_tenant(sub(memo, at, at + MEMO - 1))
+    local run = get_run(tenant, sub(place, 1, 16))
+    local id = run and row_by_ordinal(run, sub(place, 17))
     rows[#rows + 1] = id and redis.call('HGET', tenant.rows .. id, 'json') or nil
   end
   return { '+', table.concat(rows, ',') }

@@ -17,7 +17,8 @@ for _, member in ipairs(members) do
   reply[1], work = member, work + 1
   if run then
     session = run.session
-    local item = { run.id, run.stored, redis.call('HGET', session_key(tenant, session), 'checkpoint') }
+    local checkpoint = redis.call('HGET', session_key(tenant, session), 'checkpoint')
+    local item = { run.id, run.stored, checkpoint }
     for _, id in ipairs(row_ids(run.id, run.body)) do
       local request = get_request(tenant, session, sub(id, ROW_REQUEST))
       local json = redis.call('HGET', tenant.rows .. id, 'json')

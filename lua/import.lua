@@ -55,8 +55,8 @@ local function restore_question(run, request, given)
 end
 
 local function restore_run()
-  local fingerprint, name, id, session, workflow, origin, status, error_text, stamp, checkpoint, size =
-    take(11)
+  local fingerprint, name, id, session, workflow, origin, status, error_text, stamp = take(9)
+  local checkpoint, size = take(2)
   local tenant, rows = tenant_of(fingerprint), {}
   for i = 1, tonumber(size) do rows[i] = take_row() end
   if get_run(tenant, id) then return 0 end

@@ -5,7 +5,8 @@
 --          the deadline or '', the calling handler's session and lease or '', then for each
 --          request: id, form, content digest, deadline or '', end of the row's JSON, event
 -- Reply    the rows, and the events too if the run had been published before
--- Refusals lease_lost, run_closed, other_run, erased; with the request's index: other_content, handed
+-- Refusals lease_lost, run_closed, other_run, erased;
+--          with the request's index: other_content, handed
 --#include once
 --#include refuse
 --#include insert_row
@@ -20,7 +21,9 @@ local run, requests = get_run(tenant, run_id), {}
 for i = FIRST, #ARGV, FIELDS do want(tenant.requests, session .. END .. ARGV[i]) end
 for i = FIRST, #ARGV, FIELDS do requests[#requests + 1] = get_request(tenant, session, ARGV[i]) end
 
-local function fields_of(n) return unpack(ARGV, FIRST + (n - 1) * FIELDS + 1, FIRST + n * FIELDS - 1) end
+local function fields_of(n)
+  return unpack(ARGV, FIRST + (n - 1) * FIELDS + 1, FIRST + n * FIELDS - 1)
+end
 
 local function repeated()
   if not run then return refuse('erased') end
@@ -82,14 +85,16 @@ local function write_row(request, form, digest, deadline, row_end, event)
   local question, stamp = request.question, now()
   if not question.digest then
     if deadline == '' then deadline = seconds ~= '' and now(seconds, micros) or NEVER end
-    update_question(request, { form = form, digest = digest, deadline = deadline, deliver = deliver })
+    update_question(request,
+      { form = form, digest = digest, deadline = deadline, deliver = deliver })
   end
   local mark, requested_at = answer_mark(request), stamp_json(stamp)
   local expired = question.outcome == EXPIRATION
   local json = '[' .. (expired and requested_at or 'null') .. ',' .. (mark or 'null,null') .. ','
     .. requested_at .. ',' .. stamp_json(question.deadline) .. row_end
-  local entry = insert_row(run, request, char(expired and EXPIRED or OPEN) .. (mark and '11' or '10')
-    .. workflow_fingerprint .. stamp .. run_id .. question.deadline, json)
+  local flags = char(expired and EXPIRED or OPEN) .. (mark and '11' or '10')
+  local entry = insert_row(run, request,
+    flags .. workflow_fingerprint .. stamp .. run_id .. question.deadline, json)
   redis.call('SET', tenant_key(tenant, 'event', row_id(request, entry)), event)
   if expired then run.stamp = stamp else announce('p', request, entry) end
   if mark and not question.delivery then watch_idle_rows(request) end

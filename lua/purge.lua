@@ -5,10 +5,4 @@
 --#include cleaning
 --#include once
 --#include erase_runs
---#include due_runs
-return once(function()
-  local limit = tonumber(ARGV[3])
-  local count, more = visit_shelf(CLOSED_RUNS, ARGV[2], limit, function(run) erase_run(run, true) end)
-  commit_erasure()
-  return progress(count, more or count == limit)
-end)
+return once(function() return progress(purge_runs(ARGV[2], tonumber(ARGV[3]))) end)

@@ -2,7 +2,7 @@
 --
 -- ARGV     tenant, run, request, the forms that the answer fits, the digest of the content that
 --          its data was checked against or '', answer, answer's digest, id for the new run
--- Reply    the question; or, if the data must first be checked against the schema: nil, event, digest
+-- Reply    the question; or nil, event and digest if the data must first be checked
 -- Refusals unknown_run, unknown_request, wrong_form (with the form), answered, expired, run_closed
 --#include refuse
 --#include mark_rows

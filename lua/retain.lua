@@ -5,7 +5,6 @@
 --#include cleaning
 --#include once
 --#include erase_runs
---#include due_runs
 local cutoff = now(-ARGV[1], -ARGV[2])
 local untaken, idle = partition_key('untaken'), partition_key('idle')
 
@@ -15,7 +14,7 @@ end
 
 local expiries = oldest(untaken)
 for _, member in ipairs(expiries) do
-  local request = request_by_id(tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1))
+  local request = request_by_id(split_tenant(member))
   local question = question_of(request)
   if not question.delivery then
     redis.call('ZREM', untaken, member)
@@ -54,13 +53,10 @@ local function close_if_idle(run)
 end
 
 local idlers = oldest(idle)
-local _, more_idle = visit_runs(idle, idlers, function(member)
-  return get_run(tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1))
-end, close_if_idle)
+local _, more_idle = visit_runs(idle, idlers,
+  function(member) return get_run(split_tenant(member)) end, close_if_idle)
 commit()
 
-local purged, more = visit_shelf(CLOSED_RUNS, cutoff, STEP / 2, function(run) erase_run(run, true) end)
-commit_erasure()
+local _, more_closed = purge_runs(cutoff, STEP / 2)
 forget_old_lanes()
-local is_full_step = #idlers == STEP / 4 or purged == STEP / 2
-return (more or more_idle or is_full_step) and 1 or 0
+return (more_closed or more_idle or #idlers == STEP / 4) and 1 or 0

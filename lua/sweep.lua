@@ -1,4 +1,4 @@
--- One step of a worker's timed duties: takes back lapsed leases, expires rows, closes stranded runs.
+-- One step of a worker's round: takes back lapsed leases, expires rows, closes stranded runs.
 --
 -- ARGV   worker, for how many milliseconds to count on its expiry handlers (0 withdraws them),
 --        then kind:workflow for each of its handlers
@@ -17,9 +17,10 @@ for i = HANDLERS, #ARGV do
 end
 redis.call('ZREMRANGEBYSCORE', workers, 0, now_ms())
 
-for _, member in ipairs(redis.call('ZRANGE', leases, 0, now_ms(), 'BYSCORE', 'LIMIT', 0, STEP / 8)) do
-  finish_attempt(tenant_of(sub(member, 1, TENANT_WIDTH)), sub(member, TENANT_WIDTH + 1),
-    'LeaseLost', 'LeaseLost: the worker stopped renewing its lease')
+local lapsed = redis.call('ZRANGE', leases, 0, now_ms(), 'BYSCORE', 'LIMIT', 0, STEP / 8)
+for _, member in ipairs(lapsed) do
+  local tenant, session = split_tenant(member)
+  finish_attempt(tenant, session, 'LeaseLost', 'LeaseLost: the worker stopped renewing its lease')
 end
 commit()
 

@@ -160,7 +160,7 @@ def revalidated(field: str, model: type[M], value: object) -> M:
 def explain(error: ValidationError, field: str = "") -> str:
     """The first fault on one line, without the value, which may be private."""
     fault = error.errors(include_input=False, include_url=False)[0]
-    path = ".".join(str(part)[:64] for part in (field, *fault["loc"][:4]) if part != "")
+    path = ".".join(str(part)[:64] for part in (field, *fault["loc"][:6]) if part != "")
     message = fault["msg"].removeprefix("Value error, ")
     return f"{path}: {message}" if path else message
 

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from redis_store import AsyncInbox, AsyncRedisRequestStore, Inbox, RedisRequestStore
 from tests.support.bridge import Bridged
+from tests.support.clients import own_client
 from tests.support.inspection import assert_sound_and_erasable
 from tests.support.programs import MissingProgramError
 from tests.support.servers import Cluster, Postgres, Sentinels, Server, Tls
@@ -23,7 +24,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SINGLE = ["redis7", "redis8", "valkey"]
-BACKENDS = ["memory", *SINGLE, "acl", *(f"cluster-{name}" for name in SINGLE), "sentinel"]
+BACKENDS = [
+    "memory",
+    *SINGLE,
+    "acl",
+    *(f"cluster-{name}" for name in SINGLE),
+    "sentinel",
+    "own-cluster",
+    "own-sentinel",
+]
 INTERFACES = ["sync", "async"]
 
 
@@ -42,7 +51,7 @@ class Backends:
     """Servers that are shared by all tests, which keep apart by namespace."""
 
     def __init__(self, stack, folder):
-        self._stack, self._folder, self._running = stack, folder, {}
+        self._stack, self._folder, self._running, self._clients = stack, folder, {}, {}
 
     def __getitem__(self, name):
         if name not in self._running:
@@ -59,7 +68,14 @@ class Backends:
         kinds = {"sentinel": Sentinels, "postgres": Postgres, "newest": Server}
         return kinds[name]() if name in kinds else Server(name)
 
-    def url(self, name, namespace):
+    def target(self, name, namespace, interface):
+        """A URL or, for a name that begins with own-, a caller's own client."""
+        if name.startswith("own-"):
+            if (name, interface) not in self._clients:
+                self._clients[name, interface] = self._stack.enter_context(
+                    own_client(self[name[4:]], interface)
+                )
+            return self._clients[name, interface]
         if name == "acl":
             return self["newest"].restricted_url(namespace)
         return "memory://" if name == "memory" else self[name].url
@@ -105,7 +121,9 @@ def inbox_of(store):
 @pytest.fixture
 def root(backends, backend, interface, namespace):
     """A store that is bound to no tenant."""
-    with open_store(backends.url(backend, namespace), interface, namespace=namespace) as store:
+    with open_store(
+        backends.target(backend, namespace, interface), interface, namespace=namespace
+    ) as store:
         yield store
         assert_sound_and_erasable(store)
 

@@ -21,7 +21,7 @@ def code_of(page):
     return "\n".join(blocks)
 
 
-@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, tmp_path):
     with Server() as server, open_store(server.url) as store:
         inbox = inbox_of(store).for_tenant("acme")

@@ -27,7 +27,7 @@ local function visit_runs(index, members, locate, visit)
 end
 
 local function shelved_run(shelf, member)
-  local run = get_run(tenant_of(sub(member, 9, 8 + TENANT_WIDTH)), sub(member, 9 + TENANT_WIDTH))
+  local run = get_run(split_tenant(sub(member, 9)))
   return run and run_places(run.stored) == shelf and shelf_member(run, run.stored) == member and run
 end
 

@@ -1,6 +1,7 @@
 -- Erasing runs with everything that is theirs.
 --#include close_rows
 --#include deliveries
+--#include due_runs
 local erased_runs = {}
 
 local function forget_outcome(request, keep_answer)
@@ -36,7 +37,8 @@ local function commit_erasure()
   for _, run in ipairs(erased_runs) do
     local tenant, first = run.tenant, run.session .. END
     defer('ZREM', partition_key('idle'), tenant.id .. run.id)
-    if redis.call('ZLEXCOUNT', tenant_key(tenant, 'sessions'), '[' .. first, '(' .. first .. END) == 0
+    local sessions = tenant_key(tenant, 'sessions')
+    if redis.call('ZLEXCOUNT', sessions, '[' .. first, '(' .. first .. END) == 0
       and redis.call('DEL', session_key(tenant, run.session)) == 1 then
       defer('ZREM', partition_key('leases'), tenant.id .. run.session)
     end
@@ -48,4 +50,11 @@ local function commit_erasure()
   end
   erased_runs = {}
   commit()
+end
+
+-- Erases runs that closed at or before `stamp`. Returns how many, and whether more may be due.
+local function purge_runs(stamp, limit)
+  local count, more = visit_shelf(CLOSED_RUNS, stamp, limit, function(run) erase_run(run, true) end)
+  commit_erasure()
+  return count, more or count == limit
 end

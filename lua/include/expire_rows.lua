@@ -6,7 +6,9 @@ local MEMBER_RUN = 9 + TENANT_WIDTH -- after the deadline and the tenant
 local MOST_OUTCOMES = 32 -- in one step: each costs several times what a row does
 
 local function expire_question(request, entry, json)
-  if head_of(request.entries) or is_answered(request) or question_of(request).outcome then return end
+  if head_of(request.entries) or question_of(request).outcome or is_answered(request) then
+    return
+  end
   announce('e', request, entry)
   record_outcome(request, entry, json, { outcome = EXPIRATION })
 end
@@ -41,7 +43,7 @@ local function expire_rows(stamp, limit)
         and close_row(run, request, entry, at, EXPIRED, stamp, closed_at)
       if json then
         rows[#rows + 1] = json
-        memo[#rows] = run.tenant.id .. run.id .. sub(entry, 48, 49)
+        memo[#rows] = run.tenant.id .. run.id .. entry_ordinal(entry)
         if newest(request.entries, 2, YES) then
           expire_question(request, entry, json)
           outcomes = outcomes + 1

@@ -2,13 +2,13 @@
 --
 -- Positions are consecutive, and a new feed starts at the clock's microsecond, so a reader notices
 -- any gap. Entries name rows by number: an erasure leaves none of a user's text here.
---#include batch
+--#include requests
 --#include wake
 local FEED_LENGTH, POSITION_WIDTH = 5000, 16
 local changes = {}
 
 local function announce(kind, request, entry)
-  changes[#changes + 1] = { request, kind .. string.sub(entry, 24, 39) .. string.sub(entry, 48, 49) }
+  changes[#changes + 1] = { request, kind .. entry_run(entry) .. entry_ordinal(entry) }
 end
 
 local function last_position(feed)

@@ -28,6 +28,11 @@ local function tenant_of(fingerprint)
   return tenant
 end
 
+-- A member of a partition's index names its tenant first. Returns the tenant and the rest.
+local function split_tenant(member)
+  return tenant_of(string.sub(member, 1, TENANT_WIDTH)), string.sub(member, TENANT_WIDTH + 1)
+end
+
 -- `name` is one of the fixed names in docs/storage.md. `id` always comes last, so it stays text.
 local function tenant_key(tenant, name, id)
   return id and tenant.prefix .. name .. ':' .. id or tenant.prefix .. name

@@ -1,6 +1,6 @@
 -- Marking the open rows of a logical request as answered.
 --
--- A row's JSON starts [closed_at, answered_at, last_response_run_id, and none of them holds a comma.
+-- A row's JSON starts with closed_at, answered_at and last_response_run_id. None holds a comma.
 --#include requests
 local function uuid_json(id)
   return string.format('"%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x%02x"',

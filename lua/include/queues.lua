@@ -11,7 +11,9 @@ local LOOKAHEAD = 8
 local function queue_key(tenant, session, kind) return tenant_key(tenant, kind, session) end
 
 -- Names the handler that a delivery needs.
-local function queue_of(request) return request.question.outcome .. ':' .. request.question.queue end
+local function queue_of(request)
+  return request.question.outcome .. ':' .. request.question.queue
+end
 
 local function ready_key(queue) return partition_key('ready:' .. queue) end
 
@@ -50,7 +52,9 @@ end
 local function schedule(tenant, session)
   local key, member, offers = session_key(tenant, session), tenant.id .. session, {}
   local offered, lease = unpack(redis.call('HMGET', key, 'ready', 'lease'))
-  for queue in string.gmatch(offered or '', '%S+') do redis.call('ZREM', ready_key(queue), member) end
+  for queue in string.gmatch(offered or '', '%S+') do
+    redis.call('ZREM', ready_key(queue), member)
+  end
   for i, request in ipairs(lease and {} or contenders(tenant, session)) do
     offers[i] = queue_of(request)
     redis.call('ZADD', ready_key(offers[i]), request.question.due, member)
@@ -69,9 +73,8 @@ local wanted_queues
 local function is_wanted(request)
   if not wanted_queues then
     wanted_queues = {}
-    for _, offer in ipairs(redis.call('ZRANGE', partition_key('workers'), now_ms(), '+inf', 'BYSCORE')) do
-      wanted_queues[string.match(offer, '%S+')] = true
-    end
+    local offers = redis.call('ZRANGE', partition_key('workers'), now_ms(), '+inf', 'BYSCORE')
+    for _, offer in ipairs(offers) do wanted_queues[string.match(offer, '%S+')] = true end
   end
   return wanted_queues[queue_of(request)]
 end

@@ -16,6 +16,7 @@ local function is_published(entry) return byte(entry, 2) == YES end
 local function is_marked(entry) return byte(entry, 3) == YES end
 local function entry_run(entry) return sub(entry, 24, 39) end
 local function entry_deadline(entry) return sub(entry, 40, 47) end
+local function entry_ordinal(entry) return sub(entry, 48, 49) end
 local function row_id(request, entry) return sub(entry, 16, 39) .. request.name end
 
 -- What stands for an open row in the expiry set, if it has a deadline.

@@ -10,6 +10,7 @@ from tests.support.samples import (
     AWKWARD,
     FOREVER,
     HOUR,
+    PAST,
     answer,
     at,
     publish,
@@ -50,7 +51,7 @@ def test_the_prompt_is_stored_once_and_not_in_the_row(inbox, root):
 
 
 def test_a_row_without_an_event_is_json_without_a_prompt(inbox, store):
-    put(store, row("bare", time=-(10**9)))
+    put(store, row("bare", time=PAST))
     publish(inbox, request(prompt="?"))
     assert [(found.form, found.prompt) for found in inbox.list()] == [
         ("Json", None),

@@ -252,7 +252,7 @@ class Machine(RuleBasedStateMachine):
     ],
 )
 def test_the_store_behaves_like_the_reference(backends, namespace, backend, interface, examples):
-    url = backends.url(backend, namespace)
+    url = backends.target(backend, namespace, interface)
     run_state_machine_as_test(
         lambda: Machine(open_store(url, interface, namespace=namespace)),
         settings=settings(max_examples=examples, stateful_step_count=40),

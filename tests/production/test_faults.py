@@ -189,7 +189,7 @@ def test_fsync_waits_for_the_disk(interface):
 @pytest.mark.parametrize("name", ["redis7", "redis8", "memory"])
 def test_fsync_is_refused_where_it_cannot_be_confirmed(backends, namespace, name):
     with pytest.raises(ConfigurationError, match="appendonly yes"):
-        open_store(backends.url(name, namespace), fsync=True)
+        open_store(backends.target(name, namespace, "sync"), fsync=True)
 
 
 @pytest.mark.parametrize("flavour", ["redis7", "redis8", "valkey"])

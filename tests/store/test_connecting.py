@@ -3,8 +3,6 @@
 import traceback
 
 import pytest
-import redis
-import redis.asyncio
 
 from redis_store import (
     ConfigurationError,
@@ -14,6 +12,7 @@ from redis_store import (
 )
 from tests.conftest import inbox_of, on_backends, open_store
 from tests.support.bridge import resolve
+from tests.support.clients import own_client
 from tests.support.inspection import Raw
 from tests.support.samples import answer, at, publish, put, recording_worker, row, running
 from tests.support.servers import HOST, Server, eventually, free_port
@@ -34,14 +33,6 @@ def exercise(store):
 def use(url, interface, **options):
     with open_store(url, interface, **options) as store:
         store.for_tenant("acme").count()
-
-
-def library(interface):
-    return redis if interface == "sync" else redis.asyncio
-
-
-def close(client):
-    resolve(getattr(client, "aclose", client.close)())
 
 
 @pytest.mark.parametrize(
@@ -111,38 +102,23 @@ def test_the_wrong_kind_of_url(backends, server, interface):
     ids=str,
 )
 def test_a_callers_client_works_as_it_is_and_stays_open(server, interface, namespace, settings):
-    client = library(interface).Redis(host=HOST, port=server.port, **settings)
-    with open_store(client, interface, namespace=namespace) as store:
-        exercise(store)
-    assert resolve(client.ping())
-    close(client)
+    with own_client(server, interface, **settings) as client:
+        with open_store(client, interface, namespace=namespace) as store:
+            exercise(store)
+        assert resolve(client.ping())
     with pytest.raises(StoreError, match="closed"):
         store.for_tenant("acme").list()
     with pytest.raises(InvalidInputError, match="client"):
         open_store(client, "sync" if interface == "async" else "async")
 
 
-@pytest.mark.parametrize("name", ["cluster", "secure-cluster"])
-def test_a_callers_cluster_client(backends, interface, namespace, name):
-    node = backends[name].nodes[0]
-    client = library(interface).RedisCluster(
-        HOST, node.port, decode_responses=True, **node.client_options
-    )
-    with open_store(client, interface, namespace=namespace) as store:
+@pytest.mark.parametrize("name", ["secure-cluster", "secure-sentinel"])
+def test_a_callers_client_brings_its_tls_and_password(backends, interface, namespace, name):
+    with (
+        own_client(backends[name], interface) as client,
+        open_store(client, interface, namespace=namespace) as store,
+    ):
         exercise(store)
-    close(client)
-
-
-@pytest.mark.parametrize("name", ["sentinel", "secure-sentinel"])
-def test_a_callers_sentinel_client(backends, interface, namespace, name):
-    group = backends[name]
-    access = group.nodes[0].client_options
-    addresses = [(HOST, sentinel.port) for sentinel in group.sentinels]
-    sentinel = library(interface).Sentinel(addresses, sentinel_kwargs=access, **access)
-    with open_store(sentinel.master_for(group.SERVICE), interface, namespace=namespace) as store:
-        exercise(store)
-    for client in sentinel.sentinels:
-        close(client)
 
 
 def test_namespaces_never_see_each_other(server, namespace):

@@ -20,7 +20,9 @@ REDIS = [f"{backend}/{interface}" for backend in BACKENDS for interface in INTER
 def root(request, backends, namespace):
     backend, interface = request.param.split("/")
     if request.param in REDIS:
-        with open_store(backends.url(backend, namespace), interface, namespace=namespace) as store:
+        with open_store(
+            backends.target(backend, namespace, interface), interface, namespace=namespace
+        ) as store:
             yield store
             assert_sound_and_erasable(store)
         return

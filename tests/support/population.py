@@ -8,10 +8,20 @@ from uuid import UUID
 from pydantic_core import to_json
 
 from tests.conftest import inbox_of
-from tests.support.samples import FOREVER, answer, at, publish, put, request, row, run_of, worker_of
+from tests.support.samples import (
+    FOREVER,
+    PAST,
+    answer,
+    at,
+    publish,
+    put,
+    request,
+    row,
+    run_of,
+    worker_of,
+)
 
 TENANTS = ["acme", "ünï*{code}"]
-PAST = -(10**9)
 NOW = timedelta(0)
 
 

@@ -8,7 +8,8 @@ from uuid import UUID, uuid4
 from redis_store import AsyncWorker, Worker, WorkflowRequest, WorkflowRequestRecord, WorkflowRun
 from tests.support.bridge import Bridged
 
-T0 = datetime(2030, 1, 1, tzinfo=UTC)
+T0 = datetime(2200, 1, 1, tzinfo=UTC)  # so that only a test's own `expire` reaches it
+PAST = -(10**10)  # seconds from T0
 FOREVER = datetime.max.replace(tzinfo=UTC)
 HOUR = timedelta(hours=1)
 AWKWARD = [
