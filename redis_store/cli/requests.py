@@ -1,5 +1,6 @@
 """The commands for one tenant's requests and deliveries."""
 
+import re
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -10,11 +11,11 @@ from pydantic import ValidationError
 
 from redis_store import (
     Inbox,
+    InvalidAnswerError,
     InvalidInputError,
     UnknownRequestError,
     WorkflowPendingRequest,
     WorkflowRequest,
-    WorkflowRequestForm,
     WorkflowResponse,
 )
 from redis_store.cli import output
@@ -25,6 +26,7 @@ from redis_store.cli.settings import (
     json_option,
     json_text,
     open_inbox,
+    tenant,
     yes_option,
 )
 
@@ -98,9 +100,10 @@ def show(session: str, request_id: str, as_json: bool) -> None:
     """Show a request in full, with its answer."""
     inbox = open_inbox()
     request = inbox.get(session, request_id)
-    # For a request that is neither open nor answered, `wait` raises the reason.
     response = (
-        inbox.get_response(session, request_id) if request else inbox.wait(session, request_id, 0)
+        inbox.get_response(session, request_id)
+        if request
+        else _settled_answer(inbox, session, request_id)
     )
     if as_json:
         return output.print_json(
@@ -127,10 +130,7 @@ def show(session: str, request_id: str, as_json: bool) -> None:
 @click.option("--session", help="[default: a new one]")
 @click.option("--request", "request_id", default="request", show_default=True, help="Its id.")
 @click.option(
-    "--form",
-    type=click.Choice([form.value for form in WorkflowRequestForm], case_sensitive=False),
-    default="Boolean",
-    show_default=True,
+    "--form", help="boolean, text, json or plan-review. [default: json with --schema, else boolean]"
 )
 @click.option("--payload", type=json_text, metavar="JSON", help="Shown beside the prompt.")
 @click.option(
@@ -149,6 +149,10 @@ def publish(
     **asked: Any,
 ) -> None:
     """Ask something."""
+    if not asked["prompt"].strip():
+        raise click.UsageError("the prompt is blank")
+    form = asked["form"] or ("Boolean" if asked["response_schema"] is None else "Json")
+    asked["form"] = re.sub("[-_ ]", "", form)
     try:
         request = WorkflowRequest(**asked)
     except ValidationError as error:
@@ -165,13 +169,23 @@ def publish(
     output.report(_with_cursor(pending), text, as_json)
 
 
+def _settled_answer(inbox: Inbox, session: str, request_id: str) -> WorkflowResponse:
+    """The answer of a request that is no longer open. Without one, `wait` raises the reason."""
+    try:
+        return inbox.wait(session, request_id, 0)
+    except UnknownRequestError as error:
+        raise UnknownRequestError(
+            f"{error} in session {session!r} of tenant {tenant()!r}"
+        ) from None
+
+
 def _run_to_answer(inbox: Inbox, session_or_run: str, request_id: str) -> UUID:
     if head := inbox.get(session_or_run, request_id):
         return head.run_id
     with suppress(ValueError):
         if run := inbox.store.get_run(session_or_run):
             return run.run_id
-    return inbox.wait(session_or_run, request_id, 0).source_run_id
+    return _settled_answer(inbox, session_or_run, request_id).source_run_id
 
 
 @click.command()
@@ -192,9 +206,12 @@ def respond(
         raise click.UsageError("give --approve or --reject, not both")
     inbox = open_inbox()
     run_id = _run_to_answer(inbox, session_or_run, request_id)
-    response = inbox.respond(
-        run_id, request_id, approved=approve if approve or reject else None, **answer
-    )
+    try:
+        approved = approve if approve or reject else None
+        response = inbox.respond(run_id, request_id, approved=approved, **answer)
+    except InvalidAnswerError as error:
+        flags = re.sub("^approved", "approve or --reject", str(error))
+        raise InvalidAnswerError(f"--{flags}") from None
     output.report(
         response, f"Answered. The workflow goes on as run {response.response_run_id}.", as_json
     )

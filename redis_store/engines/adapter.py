@@ -14,7 +14,6 @@ from redis_store import (
     InvalidAnswerError,
     Worker,
     WorkflowPendingRequest,
-    WorkflowRequest,
     WorkflowRequestForm,
     WorkflowResponse,
     tenant_scope,
@@ -33,13 +32,10 @@ class Answer:
     text: str | None = None
     data: Any = None
 
-    def value_for(self, request: WorkflowRequest) -> Any:
-        """The part that the request's form asks for."""
-        part = {WorkflowRequestForm.Text: "text", WorkflowRequestForm.Json: "data"}
-        name = part.get(request.form, "approved")
-        if getattr(self, name) is None:
-            raise InvalidAnswerError(f"{name}: a {request.form} request needs it")
-        return getattr(self, name)
+    def value_for(self, form: WorkflowRequestForm) -> Any:
+        """The part that the form asks for; None if this answer does not fit it."""
+        parts = {WorkflowRequestForm.Text: self.text, WorkflowRequestForm.Json: self.data}
+        return parts.get(form, self.approved)
 
 
 OnExpiry = Answer | Callable[[WorkflowPendingRequest], Any] | None
@@ -74,6 +70,9 @@ class Halt(NamedTuple):
     pauses: list[Pause]
     checkpoint_id: str | None
 
+    def pause_for(self, request_id: str) -> Pause | None:
+        return next((p for p in self.pauses if p.request.request_id == request_id), None)
+
 
 class Engine(ABC):
     """Both methods may be called again after a crash, and go on from where the first call got."""
@@ -92,7 +91,7 @@ async def resolved(result: Any) -> Any:
 
 
 def _refuse_approval(answer: object) -> None:
-    if isinstance(answer, Answer) and answer.approved:
+    if isinstance(answer, Answer) and (answer.approved or answer.data is True):
         raise InvalidAnswerError("on_expiry: an expiry is never an approval")
 
 
@@ -140,7 +139,7 @@ class Adapter:
         choice = self._on_expiry
         answer = await resolved(choice(request)) if callable(choice) else choice
         _refuse_approval(answer)
-        if isinstance(answer, Answer):
+        if isinstance(answer, Answer) and answer.value_for(request.form) is not None:
             run_id = UUID(digest(session, request.request_id), version=4)
             await self._resume(request, answer, request.run_id, run_id)
             return

@@ -4,7 +4,14 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any, Unpack, cast
 
-from agent_framework import CheckpointStorage, Content, Workflow, WorkflowCheckpoint, WorkflowEvent
+from agent_framework import (
+    CheckpointStorage,
+    Content,
+    Message,
+    Workflow,
+    WorkflowCheckpoint,
+    WorkflowEvent,
+)
 from agent_framework.exceptions import WorkflowCheckpointException
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json
@@ -96,11 +103,10 @@ class _AgentFramework(Engine):
         step = _Step(self._storage, resumption.step_id(session))
         if not await step.recover():
             paused = step.latest = await self._storage.load(resumption.checkpoint_id or "")
-            for waiting in _pauses(paused):
-                if waiting.request.request_id == resumption.request_id:
-                    event = paused.pending_request_info_events[waiting.key]
-                    responses = {waiting.key: _response(event, waiting, resumption.answer)}
-                    await self._run(step, checkpoint_id=paused.checkpoint_id, responses=responses)
+            if waiting := _halted(paused).pause_for(resumption.request_id):
+                event = paused.pending_request_info_events[waiting.key]
+                responses = {waiting.key: _response(event, waiting, resumption.answer)}
+                await self._run(step, checkpoint_id=paused.checkpoint_id, responses=responses)
         return await self._halt(step)
 
     async def _run(self, step: _Step, **how: Any) -> None:
@@ -114,11 +120,11 @@ class _AgentFramework(Engine):
             await self._run(step, checkpoint_id=step.latest.checkpoint_id)
         if step.latest is None:
             raise WorkflowCheckpointException("the workflow saved no checkpoint")
-        return Halt(_pauses(step.latest), step.latest.checkpoint_id)
+        return _halted(step.latest)
 
 
-def _pauses(checkpoint: WorkflowCheckpoint) -> list[Pause]:
-    return [
+def _halted(checkpoint: WorkflowCheckpoint) -> Halt:
+    pauses = [
         pause(
             key,
             checkpoint.metadata[_FIRST_ASKED][key],
@@ -129,6 +135,7 @@ def _pauses(checkpoint: WorkflowCheckpoint) -> list[Pause]:
         )
         for key, event in checkpoint.pending_request_info_events.items()
     ]
+    return Halt(pauses, checkpoint.checkpoint_id)
 
 
 def _is_tool_approval(data: Any) -> bool:
@@ -140,9 +147,19 @@ def _is_plan_review(data: Any) -> bool:
     return all(hasattr(data, name) for name in ("plan", "approve", "revise"))
 
 
+def _from_text(event: WorkflowEvent[Any]) -> Callable[[str], Any] | None:
+    """How to make the engine's own chat types from a text."""
+    makers: list[tuple[Any, Callable[[str], Any]]] = [
+        (Content, Content.from_text),
+        (Message, lambda text: Message("user", [text])),
+        (list[Message], lambda text: [Message("user", [text])]),
+    ]
+    return next((make for kind, make in makers if kind == event.response_type), None)
+
+
 def _typed(event: WorkflowEvent[Any]) -> tuple[TypeAdapter[Any] | None, dict[str, Any] | None]:
     try:
-        adapter = TypeAdapter[Any](str if event.response_type is Content else event.response_type)
+        adapter = TypeAdapter[Any](str if _from_text(event) else event.response_type)
         return adapter, adapter.json_schema()
     except PydanticUserError:  # a class that pydantic does not know: the engine converts it
         return None, None
@@ -167,11 +184,13 @@ def _content(event: WorkflowEvent[Any]) -> dict[str, Any]:
 
 
 def _response(event: WorkflowEvent[Any], waiting: Pause, answer: Answer) -> Any:
-    value = answer.value_for(waiting.request)
+    value = answer.value_for(waiting.request.form)
     if _is_tool_approval(event.data):
         return event.data.to_function_approval_response(value)
     if _is_plan_review(event.data):
         # A revision is never empty, since Magentic takes an empty review for an approval.
         return event.data.approve() if value else event.data.revise(answer.text or "Not approved.")
+    if make := _from_text(event):
+        return make(value)
     adapter, _ = _typed(event)
     return adapter.validate_json(to_json(value)) if adapter else value

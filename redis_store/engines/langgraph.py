@@ -2,12 +2,15 @@
 
 import copy
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Unpack
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.types import ERROR, RESUME
+from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 from langgraph.types import Command, PregelTask, StateSnapshot
 
@@ -22,7 +25,7 @@ from redis_store.engines.adapter import (
     Session,
     resolved,
 )
-from redis_store.engines.questions import content_of, pause
+from redis_store.engines.questions import Pause, as_json, content_of, digest, pause
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -107,10 +110,12 @@ class _LangGraph(Engine):
         state = await self._state(session)
         if state.created_at is None:
             raise LookupError("the checkpointer does not know this session: is it shared?")
-        for waiting in _halted(state).pauses:
-            if waiting.request.request_id == resumption.request_id:
-                value = resumption.answer.value_for(waiting.request)
-                state = await self._run(session, Command(resume={waiting.key: value}))
+        if _asked(state, resumption):
+            # Resuming runs the node again, and it may ask something else by now. See that first.
+            state = await self._run(session, None)
+        if waiting := _asked(state, resumption):
+            value = resumption.answer.value_for(waiting.request.form)
+            state = await self._run(session, Command(resume={waiting.key: value}))
         return await self._halt(session, state)
 
     async def _state(self, session: Session) -> StateSnapshot:
@@ -120,25 +125,55 @@ class _LangGraph(Engine):
         return state
 
     async def _run(self, session: Session, message: Any) -> StateSnapshot:
-        await resolved(self._invoke(message, thread_config(*session), durability="sync"))
+        observer = _Interrupts()
+        config = thread_config(*session)
+        config["callbacks"] = [observer]
+        await resolved(self._invoke(message, config, durability="sync"))
+        if any(len(questions) > 1 for questions in observer.by_id.values()):
+            raise InvalidInputError(
+                "graph: one node asks several questions at once, and LangGraph could give the "
+                "answer to the wrong one; give each its own task, such as one Send a tool call"
+            )
         return await self._state(session)
 
     async def _halt(self, session: Session, state: StateSnapshot) -> Halt:
         """Runs on where an earlier attempt ended between pauses, and past static breakpoints."""
         while _has_work(state):
-            state = await self._run(session, None)
+            before, state = _position(state), await self._run(session, None)
+            if _position(state) == before:
+                raise RuntimeError("the graph neither asks, nor finishes, nor moves on")
         return _halted(state)
+
+
+class _Interrupts(BaseCallbackHandler):
+    """Sees every interrupt of a run. The state keeps only one of those that share an id."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.by_id: defaultdict[str, set[str]] = defaultdict(set)
+
+    def on_chain_error(self, error: BaseException, **_: Any) -> None:
+        for asked in error.args[0] if isinstance(error, GraphInterrupt) else ():
+            self.by_id[asked.id].add(digest(as_json(asked.value)))
+
+    on_tool_error = on_chain_error
 
 
 def _unfinished(state: StateSnapshot) -> Iterator[PregelTask]:
     """The innermost tasks, since a parent's copy of a subgraph's interrupt can be out of date."""
     for task in state.tasks:
         if task.result is None:
-            inner = task.state if isinstance(task.state, StateSnapshot) else None
-            if inner and inner.created_at:
-                yield from list(_unfinished(inner)) or [task._replace(interrupts=())]
-            else:
-                yield task
+            inner = list(_unfinished(task.state)) if isinstance(task.state, StateSnapshot) else []
+            yield from inner or [task]
+
+
+def _position(state: StateSnapshot) -> object:
+    return state.config, [(task.id, bool(task.interrupts)) for task in _unfinished(state)]
+
+
+def _asked(state: StateSnapshot, resumption: Resumption) -> Pause | None:
+    return _halted(state).pause_for(resumption.request_id)
 
 
 def _has_work(state: StateSnapshot) -> bool:

@@ -25,8 +25,8 @@ _NEEDS = {
     "B": "approved: a Boolean request needs true or false",
     "T": "text: a Text request needs text that is not blank",
     "P": "approved: a PlanReview needs true, or false with the revision as text",
-    "J": "data: a Json request needs data",
-    "S": "data: a Json request needs data",
+    "J": "data: a Json request needs data other than null",
+    "S": "data: a Json request needs data other than null",
 }
 
 

@@ -57,6 +57,8 @@ def _translate(error: Exception, is_cluster: bool) -> StoreError:
         return ConfigurationError(f"Redis refused the user name or password: {error}")
     if isinstance(error, redis_errors.NoPermissionError):
         return ConfigurationError(f"the Redis user lacks a permission: {error}")
+    if "DB index" in str(error):
+        return ConfigurationError(f"Redis has no such database: {error}")
     if isinstance(error, redis_errors.OutOfMemoryError):
         return StoreFullError("Redis is at maxmemory: erase or purge runs, or give it more memory")
     if isinstance(error, redis_errors.AskError) and not is_cluster:

@@ -63,7 +63,7 @@ def test_publish_list_show_respond(run, inbox):
         == run("list", "--tenant", "other", "--json")
         == []
     )
-    assert "approved" in run("respond", "s", "request", exits=2)
+    assert "--approve or --reject" in run("respond", "s", "request", exits=2)
     run("respond", "s", "request", "--approve", "--by", "support")
     assert (
         run("respond", listed["run_id"], "request", "--approve", "--json")["responded_by"]
@@ -74,13 +74,19 @@ def test_publish_list_show_respond(run, inbox):
     assert "answered" in run("list", "--state", "ALL")
 
 
+def test_the_form_is_read_as_typed_or_follows_from_a_schema(run):
+    assert run("publish", "?", "--form", "plan-review", "--json")["form"] == "PlanReview"
+    assert run("publish", "?", "--schema", "{}", "--json")["form"] == "Json"
+
+
 def test_errors_have_their_exit_codes(run, inbox, monkeypatch):
     publish(inbox, expires_in=timedelta(0))
     assert "deadline" in run("respond", "s", "q", "--approve", exits=4)
-    assert "no request" in run("show", "s", "other", exits=3)
+    assert "in session 's' of tenant 'acme'" in run("show", "s", "other", exits=3)
     assert "no failed" in run("retry", "s", "q", exits=3)
     assert "JSON" in run("publish", "?", "--payload", "{", exits=2)
     assert "request_id" in run("publish", "?", "--request", " ", exits=2)
+    assert "DB index" in run("list", "--url", f"{os.environ['REDIS_STORE_URL']}/99", exits=6)
     assert "all tenants" in run("purge", "--older-than", "1d", "--tenant", "acme", exits=2)
     assert "hunter2" not in run("list", "--url", f"redis://:hunter2@{HOST}:{free_port()}", exits=5)
     assert "appendonly" in run("list", "--fsync", exits=6)

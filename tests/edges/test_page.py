@@ -137,7 +137,7 @@ def test_filters_and_paging(visit, inbox):
     page.keyboard.press("Enter")
     expect(cards).to_have_count(1)
     page.locator(".tabs label", has_text="Answered").click()
-    expect(page.get_by_text("No answered requests.")).to_be_visible()
+    expect(page.get_by_text("No requests here for the workflow “rare”.")).to_be_visible()
 
 
 def test_keyboard_alone(visit, inbox):

@@ -91,6 +91,25 @@ def test_a_typed_request_has_a_schema_and_gets_its_type_back(start, inbox):
     assert heard == [Offer(90)]
 
 
+def test_chat_messages_are_answered_as_text(start, inbox):
+    heard = []
+
+    class Chat(Executor):
+        @handler
+        async def ask(self, _: str, context: WorkflowContext) -> None:
+            await context.request_info("And you?", list[Message])
+
+        @response_handler
+        async def hear(self, _: str, messages: list[Message], context: WorkflowContext) -> None:
+            heard.extend((message.role, message.text) for message in messages)
+
+    worker = start(lambda: WorkflowBuilder(name="flow", start_executor=Chat("chat")).build())
+    [request] = inbox.list()
+    inbox.respond(request.run_id, request.request_id, text="hi")
+    worker.run_once()
+    assert (request.form, heard) == ("Text", [("user", "hi")])
+
+
 def test_a_checkpoint_that_cannot_be_saved_is_an_error(start, inbox):
     class FullDisk(InMemoryCheckpointStorage):
         async def save(self, checkpoint):

@@ -1,17 +1,21 @@
 """What is particular to LangGraph."""
 
 import operator
+import time
 from datetime import timedelta
 from itertools import count
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from redis_store import InvalidAnswerError
+from redis_store import InvalidAnswerError, InvalidInputError
 from redis_store.engines import Answer
 from redis_store.engines.langgraph import LangGraphAdapter, thread_config
 from tests.conftest import on_one_server
@@ -103,34 +107,84 @@ def test_a_redelivery_never_answers_a_nodes_second_interrupt(start, inbox, failu
 
 
 def test_an_answer_to_a_question_that_has_changed_is_not_applied(start, inbox):
-    prices = count(100, 100)
-
-    def other(state):
-        return {"heard": [interrupt("Other?", response_schema=bool)]}
+    prices = [100]
 
     def pay(state):
-        return {"heard": [("paid", interrupt(f"Pay {next(prices)}?", response_schema=bool))]}
+        return {"heard": [(prices[-1], interrupt(f"Pay {prices[-1]}?", response_schema=bool))]}
 
-    worker, heard = start(other, pay)
-    for request in sorted(inbox.list(), key=lambda request: request.prompt):
-        answer(inbox, request)
+    worker, heard = start(pay)
+    prices.append(200)
+    answer(inbox, inbox.list()[0])
     worker.run_once()
-    assert ([request.prompt for request in inbox.list()], heard()) == (["Pay 200?"], [True])
+    assert ([request.prompt for request in inbox.list()], heard()) == (["Pay 200?"], [])
+    answer(inbox, inbox.list()[0])
+    worker.run_once()
+    assert list(map(tuple, heard())) == [(200, True)]
 
 
 def test_a_question_that_has_changed_leaves_the_inbox(start, inbox):
-    prices = count(100, 100)
+    prices = [100]
 
     def other(state):
         interrupt("Other?", response_schema=bool)
 
     def pay(state):
-        interrupt(f"Pay {next(prices)}?")
+        interrupt(f"Pay {prices[-1]}?")
 
     worker, _ = start(other, pay)
+    prices.append(200)
     answer(inbox, next(request for request in inbox.list() if request.prompt == "Other?"))
     worker.run_once()
     assert [request.prompt for request in inbox.list()] == ["Pay 200?"]
+
+
+def test_a_node_that_calls_subgraphs_and_then_asks(start, inbox):
+    def inner(state):
+        return {"heard": [interrupt("Inner?", response_schema=bool)]}
+
+    subgraph = graph_of(inner)
+
+    def outer(state):
+        answers = [subgraph.invoke(state)["heard"][0] for _ in range(2)]
+        return {"heard": [*answers, interrupt("Outer?", response_schema=bool)]}
+
+    worker, heard = start(outer)
+    for prompt, approved in [("Inner?", True), ("Inner?", False), ("Outer?", True)]:
+        [request] = inbox.list()
+        assert request.prompt == prompt
+        answer(inbox, request, approved)
+        worker.run_once()
+    assert heard() == [True, False, True]
+
+
+def test_tool_calls_that_ask_at_once_in_one_node_are_refused(inbox):
+    paid = []
+
+    @tool
+    def pay(to: str):
+        """Pays."""
+        time.sleep(0.05 if to == "first" else 0)
+        paid.append((to, interrupt(f"Pay {to}?", response_schema=bool)))
+
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode([pay])).add_edge(START, "tools")
+    worker = worker_of(inbox, max_attempts=1)
+    adapter = LangGraphAdapter(worker, "flow", builder.compile(InMemorySaver()))
+    calls = [{"name": "pay", "args": {"to": to}, "id": to} for to in ("first", "second")]
+    arguments = {"messages": [AIMessage("", tool_calls=calls)]}
+    with pytest.raises(InvalidInputError, match="one Send a tool call"):
+        adapter.start(arguments, tenant_id="acme", session_id="s")
+    answer(inbox, adapter.start(arguments, tenant_id="acme", session_id="s")[0])
+    worker.run_once()
+    assert (paid, len(inbox.list_failed())) == ([], 1)
+
+
+def test_an_expiry_answer_that_does_not_fit_ends_the_workflow(start, store):
+    def ask(state):
+        return {"heard": [interrupt("Name?", response_schema=str)]}
+
+    worker, heard = start(ask, expires_in=timedelta(0), on_expiry=Answer(approved=False))
+    worker.run_once()
+    assert (heard(), any(vars(store.stats()).values())) == ([], False)
 
 
 def test_an_expiry_is_never_an_approval(start, inbox):

@@ -21,7 +21,7 @@ function json(text) {
   try {
     return parseJson(written(text));
   } catch {
-    throw new Error("That is not valid JSON.");
+    throw new Error("That is not valid JSON. Text needs double quotes.");
   }
 }
 
@@ -56,10 +56,10 @@ function element(tag, text) {
   return Object.assign(document.createElement(tag), { textContent: text });
 }
 
-function payloadRows(payload) {
+function payloadRows({ payload, prompt }) {
   if (payload === null) return [];
   const isRecord = typeof payload === "object" && !Array.isArray(payload) && !JSON.isRawJSON?.(payload);
-  return Object.entries(isRecord ? payload : { payload }).flatMap(([name, value]) => [
+  return Object.entries(isRecord ? payload : { payload }).filter(([, value]) => !prompt || value !== prompt).flatMap(([name, value]) => [
     element("dt", name),
     element("dd", typeof value === "string" ? value : JSON.stringify(value, null, 2)),
   ]);
@@ -82,11 +82,11 @@ export class Card {
     const [, heading, body] = prompt.match(/^(?:(.{0,200})(?:\r?\n|$))?([^]*)/);
     this.#part(".prompt h2").textContent = heading ?? "";
     this.#part(".prompt p").textContent = body;
-    this.#part(".payload").append(...payloadRows(request.payload));
+    this.#part(".payload").append(...payloadRows(request));
     this.#part(".schema").hidden = !request.responseSchema;
     this.#part(".schema pre").textContent = JSON.stringify(request.responseSchema, null, 2);
     this.#addControls(canAnswer && !request.answered ? FORMS[request.form] : { buttons: [] });
-    if (request.answered) this.#settle("Answered.", "good");
+    if (request.answered) this.#settle("Answered.", "done");
     this.tick();
   }
 
@@ -118,7 +118,7 @@ export class Card {
       this.#say("Sending…");
       await respond(this.request, answer);
       drafts.delete(this.key);
-      this.#settle(done, "good");
+      this.#settle(done, "done");
     } catch (error) {
       if (ENDINGS[error.code]) this.#settle(ENDINGS[error.code], "bad");
       else if (error instanceof TypeError || error.status >= 500) {

@@ -57,7 +57,8 @@ async function load() {
   nextCursor = cursors.length || total > PAGE_SIZE ? page.headers.get("X-Next-Cursor") : null;
   byId("next").disabled = !nextCursor;
   byId("position").textContent = `Page ${cursors.length + 1}`;
-  Object.assign(byId("empty"), { hidden: cards.size > 0, textContent: EMPTY[state] });
+  const emptiness = workflowName ? `No requests here for the workflow “${workflowName}”.` : EMPTY[state];
+  Object.assign(byId("empty"), { hidden: cards.size > 0, textContent: emptiness });
   const listed = new Set(page.body.map(keyOf));
   await Promise.all([...cards.values()].filter((card) => !listed.has(card.key)).map((card) => card.findOut()));
 }
