@@ -24,6 +24,8 @@ def used_memory(server):
 @pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.name)
 def test_memory(rig, report, shape):
     with Server() as server, RedisRequestStore.from_url(server.url) as store:
+        # What the server sets up once, such as scripts and statistics, is no cost of a row.
+        Stores(redis=store).load(shape.stream(seed=1), 100)
         before = used_memory(server)
         stored = Stores(redis=store).load(shape.stream(), rig.rows)
         size = (used_memory(server) - before) / len(stored)

@@ -7,7 +7,7 @@ local new_deadlines = {}
 local function insert_entry(request, entry)
   local entries = request.entries
   local at = #entries
-  while at > 0 and before(entry, sub(entries, at - ENTRY + 1, at), 16, 39) do at = at - ENTRY end
+  while at > 0 and is_older(entry, sub(entries, at - ENTRY + 1, at)) do at = at - ENTRY end
   request.entries = at == 0 and entry .. entries
     or sub(entries, 1, at) .. entry .. sub(entries, at + 1)
 end
@@ -18,7 +18,7 @@ local function insert_row(run, request, entry, json)
   entry = entry .. to_ordinal(run.total)
   insert_entry(request, entry)
 
-  local listed = sub(entry, 16, 23) .. request.name .. END
+  local listed = entry_requested(entry) .. request.name .. END
   if run.added then run.added[#run.added + 1] = listed else run.added = { listed } end
   run.total = run.total + 1
   if run.status == RUNNING then run.status = WAITING end

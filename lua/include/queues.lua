@@ -123,7 +123,7 @@ end
 
 -- Records the outcome with the row that it came through. The tenth value of a row is its workflow.
 local function record_outcome(request, entry, json, fields)
-  fields.source, fields.queue = entry_run(entry), sub(entry, 4, 15)
+  fields.source, fields.queue = entry_run(entry), entry_workflow(entry)
   fields.workflow = cjson.decode(json)[10]
   update_question(request, fields)
   if request.question.deliver ~= '0' then enqueue(request) end

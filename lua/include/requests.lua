@@ -2,22 +2,25 @@
 --
 -- The tenant's `requests` hash maps session END request to one entry a row, oldest first:
 --
---   state (1), published (1), answered (1), workflow (12),
+--   state (1), published (1), answered (1), workflow (11),
 --   requested (8), run (16), deadline (8), ordinal (2)
 --#include keys
 --#include stamps
 --#include batch
-local ENTRY = 49
+local ENTRY = 48
 local OPEN, EXPIRED, CLOSED = 111, 120, 99 -- o, x, c
 local YES = 49 -- 1
 
 local function is_open(entry) return byte(entry) == OPEN end
 local function is_published(entry) return byte(entry, 2) == YES end
 local function is_marked(entry) return byte(entry, 3) == YES end
-local function entry_run(entry) return sub(entry, 24, 39) end
-local function entry_deadline(entry) return sub(entry, 40, 47) end
-local function entry_ordinal(entry) return sub(entry, 48, 49) end
-local function row_id(request, entry) return sub(entry, 16, 39) .. request.name end
+local function entry_workflow(entry) return sub(entry, 4, 14) end
+local function entry_requested(entry) return sub(entry, 15, 22) end
+local function entry_run(entry) return sub(entry, 23, 38) end
+local function entry_deadline(entry) return sub(entry, 39, 46) end
+local function entry_ordinal(entry) return sub(entry, 47, 48) end
+local function row_id(request, entry) return sub(entry, 15, 38) .. request.name end
+local function is_older(entry, other) return before(entry, other, 15, 38) end
 
 -- What stands for an open row in the expiry set, if it has a deadline.
 local function deadline_member(request, entry)
@@ -50,8 +53,8 @@ local function find_entry(request, run_id)
   repeat
     found = string.find(entries, run_id, found + 1, true)
     if not found then return nil end
-  until found % ENTRY == 24
-  return sub(entries, found - 23, found + ENTRY - 24), found - 23
+  until found % ENTRY == 23
+  return sub(entries, found - 22, found + ENTRY - 23), found - 22
 end
 
 local function replace_entry(request, at, entry)
@@ -71,7 +74,7 @@ local function head_of(entries) return newest(entries, 1, OPEN) end
 
 -- The four listings that show a head.
 local function listings(tenant, entry)
-  local kind = sub(entry, 3, 15)
+  local kind = sub(entry, 3, 14)
   local keys = tenant[kind]
   if not keys then
     local all = tenant_key(tenant, 'list', 'all')

@@ -21,12 +21,12 @@ _LISTINGS = {state: b"list:" + state.lower().encode() for state in WorkflowReque
 
 
 def _fingerprint(name: str, size: int) -> bytes:
-    return urlsafe_b64encode(blake2b(name.encode(), digest_size=size).digest())
+    return urlsafe_b64encode(blake2b(name.encode(), digest_size=size).digest()).rstrip(b"=")
 
 
 @lru_cache(maxsize=4096)
 def workflow_fingerprint(name: str) -> bytes:
-    return _fingerprint(name, 9)
+    return _fingerprint(name, 8)
 
 
 def _slot(tag: bytes) -> int:

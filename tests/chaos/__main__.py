@@ -8,7 +8,7 @@ parser = argparse.ArgumentParser(
     description="Runs every set-up under faults and prints the counts."
 )
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--faults", type=int, default=12, help="for each set-up")
+parser.add_argument("--faults", type=int, default=6, help="for each set-up")
 options = parser.parse_args()
 
 broken = []

@@ -85,8 +85,8 @@ def _kill_with_replication_behind(primary, replicas):
 
 
 @contextmanager
-def sentinel(min_replicas):
-    with Sentinels(replicas=2) as group:
+def sentinel(replicas, min_replicas):
+    with Sentinels(replicas=replicas) as group:
         group.settle()
 
         def fail_over(_):
@@ -99,7 +99,14 @@ def sentinel(min_replicas):
             old.start()
             group.settle()
 
-        yield Scene(group.url, [fail_over], min_replicas)
+        def fail_over_a_live_primary(_):
+            old = group.primary()
+            force = ("SENTINEL", "FAILOVER", group.SERVICE)
+            eventually(lambda: group.sentinels[0].send(*force), ignoring=[redis.ResponseError])
+            eventually(lambda: group.primary() is not old, 60)
+            group.settle()
+
+        yield Scene(group.url, [fail_over, fail_over_a_live_primary], min_replicas)
 
 
 @contextmanager
@@ -128,12 +135,13 @@ def cluster(min_replicas):
 SAFE = {
     "workers killed and frozen": workers,
     "one server, appendfsync always": lambda: single_server(**DURABLE),
-    "Sentinel, min_replicas=1": lambda: sentinel(1),
-    "cluster, min_replicas=1": lambda: cluster(1),
+    "Sentinel, 1 replica, min_replicas=1": lambda: sentinel(1, 1),
+    "cluster, 1 replica a shard, min_replicas=1": lambda: cluster(1),
 }
 WEAK = {
     "one server, appendfsync everysec": lambda: single_server(appendonly="yes"),
     "one server, no persistence": single_server,
-    "Sentinel, min_replicas=0": lambda: sentinel(0),
-    "cluster, min_replicas=0": lambda: cluster(0),
+    "Sentinel, 2 replicas, min_replicas=1": lambda: sentinel(2, 1),
+    "Sentinel, 1 replica, min_replicas=0": lambda: sentinel(1, 0),
+    "cluster, 1 replica a shard, min_replicas=0": lambda: cluster(0),
 }

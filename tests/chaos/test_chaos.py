@@ -7,7 +7,7 @@ from tests.chaos.faults import SAFE, WEAK
 from tests.chaos.rounds import play
 
 
-@pytest.mark.parametrize(("name", "faults"), list(zip(SAFE, [4, 6, 1, 2], strict=True)))
+@pytest.mark.parametrize(("name", "faults"), list(zip(SAFE, [4, 6, 2, 2], strict=True)))
 def test_nothing_acknowledged_is_lost(name, faults):
     counts, violations = play(SAFE[name], seed=7, faults=faults)
     assert not any(violations.values()), violations

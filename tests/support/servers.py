@@ -235,7 +235,8 @@ class Sentinels(_Resource):
         ]
         watch = [
             f"sentinel monitor {self.SERVICE} {HOST} {first.port} 2",
-            f"sentinel down-after-milliseconds {self.SERVICE} 1000",
+            # Well above Sentinel's own ping period of a second, or it fails over for no reason.
+            f"sentinel down-after-milliseconds {self.SERVICE} 2500",
             f"sentinel failover-timeout {self.SERVICE} 3000",
             *([f"sentinel auth-pass {self.SERVICE} {password}"] if password else []),
         ]
@@ -264,7 +265,13 @@ class Sentinels(_Resource):
                 and all(r.get("master-link-status") == "ok" for r in replicas)
             )
 
-        eventually(lambda: all(map(is_ready, self.sentinels)), 90, [redis.RedisError])
+        def is_settled():
+            replicas = [node for node in self.nodes if node is not self.primary()]
+            return all(map(is_ready, self.sentinels)) and all(
+                map(Server.is_linked_replica, replicas)
+            )
+
+        eventually(is_settled, 90, [redis.RedisError])
 
     def primary(self):
         _, port = self.sentinels[0].send("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.SERVICE)
