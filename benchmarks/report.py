@@ -79,6 +79,7 @@ class Report:
                 {"work": work}
                 | {name: self._ratio_text(MAIN, work, *sides) for name, sides in OTHER_WAYS.items()}
                 for work in works
+                if len(self.pairs[MAIN, work].samples) > 2
             ],
             "The same calls on other data": [
                 {"work": work}

@@ -1,16 +1,19 @@
 """What needs servers of its own: memory, growth, time on the server, and durability."""
 
 import io
+import time
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from itertools import count
+from statistics import median
 
 import pytest
 
 from benchmarks.report import duration, times, verdict
 from benchmarks.rig import LOGGED, Stores
 from benchmarks.shapes import SHAPES, TYPICAL
-from benchmarks.timing import medians
+from benchmarks.timing import medians, timed
 from benchmarks.works import ALL_DUE, NEW_ROWS, WORKS, Supply, caller
 from redis_store import Inbox, RedisRequestStore
 from tests.support.samples import answer, publish, recording_worker, request
@@ -166,9 +169,10 @@ def test_the_cost_of_confirmation(report):
                 eventually(replica.is_linked_replica)
             store = stack.enter_context(RedisRequestStore.from_url(primary.url, **options))
             inbox, sessions = Inbox(store).for_tenant("acme"), map(str, count())
-            is_slow = config is LOGGED and "fsync" in options
-            call = {name: lambda inbox=inbox, ids=sessions: publish(inbox, session_id=next(ids))}
-            taken = medians(call, turns=1, each=5 if is_slow else 1000)[name]
+            samples, until = [], time.monotonic() + 4
+            while time.monotonic() < until:
+                samples.append(timed(partial(publish, inbox, session_id=next(sessions))))
+            taken = median(samples)
         report.row(
             "One `publish` under each durability setting", setting=name, median=duration(taken)
         )

@@ -63,7 +63,7 @@ class Link:
         self.runtime, self.timeout = runtime, timeout
         self.servers = Servers(source, runtime, timeout)
         self.min_replicas, self.fsync = min_replicas, fsync
-        self._confirm_ms = max(1, int(source.reply_timeout(timeout) * 500))
+        self._confirm_ms = int(source.reply_timeout(timeout) * 500)
         self._confirms = bool(min_replicas or fsync)
         self._lanes = Local(Lanes)
         self._hangs_until: dict[Address | None, float] = {}
@@ -152,15 +152,20 @@ class Link:
             return [error] * len(calls)
         if self._hangs_until:
             self._hangs_until.pop(address, None)
-        return self._confirmed(replies) if confirms else replies
+        return self._confirmed(replies, len(calls)) if confirms else replies
 
     def _confirmation(self, partition: Partition) -> list[bytes]:
+        waits: list[tuple[Argument, ...]] = (
+            [("WAIT", self.min_replicas)] if self.min_replicas else []
+        )
+        if self.fsync:
+            # After WAIT: asked at once, a replica answers before its fsync, and again only later.
+            waits.append(("WAITAOF", 1, self.min_replicas))
         fence = ("EVAL", script("fence").source, 1, partition.prefix)
-        wait = ("WAITAOF", 1) if self.fsync else ("WAIT",)
-        return [pack(fence), pack((*wait, self.min_replicas, self._confirm_ms))]
+        return [pack(fence), *(pack((*wait, self._confirm_ms // len(waits) + 1)) for wait in waits)]
 
-    def _confirmed(self, replies: list[Any]) -> list[Any]:
-        *replies, fence, counts = replies
+    def _confirmed(self, replies: list[Any], count: int) -> list[Any]:
+        replies, fence, counts = replies[:count], replies[count], replies[-1]
         failure = fence or counts
         if not isinstance(failure, Exception):
             synced, replicas = counts if self.fsync else (1, counts)

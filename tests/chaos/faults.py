@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import redis
+
 from redis_store.storage.keys import Keyspace, Namespace
 from tests.chaos.actors import LEASE, TENANTS
 from tests.support.proxy import Proxy

@@ -186,6 +186,20 @@ def test_fsync_waits_for_the_disk(interface):
             put(store, row())
 
 
+def test_fsync_with_replicas_needs_their_disks_too(interface):
+    durable = {"appendonly": "yes", "appendfsync": "always"}
+    with (
+        Server("redis8", **durable) as primary,
+        Server("redis8", replicaof=f"{HOST} {primary.port}", **durable) as replica,
+    ):
+        eventually(replica.is_linked_replica)
+        with open_store(primary.url, interface, fsync=True, min_replicas=1, timeout=1) as store:
+            put(store, row())
+            replica.admin.config_set("appendonly", "no")
+            with pytest.raises(NotConfirmedError, match="0 of 1 replicas"):
+                put(store, row())
+
+
 @pytest.mark.parametrize("name", ["redis7", "redis8", "memory"])
 def test_fsync_is_refused_where_it_cannot_be_confirmed(backends, namespace, name):
     with pytest.raises(ConfigurationError, match="appendonly yes"):
