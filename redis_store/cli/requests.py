@@ -7,16 +7,15 @@ from typing import Any
 from uuid import UUID, uuid4
 
 import click
-from pydantic import ValidationError
 
 from redis_store import (
     Inbox,
     InvalidAnswerError,
-    InvalidInputError,
     UnknownRequestError,
     WorkflowPendingRequest,
     WorkflowRequest,
     WorkflowResponse,
+    fields,
 )
 from redis_store.cli import output
 from redis_store.cli.settings import (
@@ -153,11 +152,7 @@ def publish(
         raise click.UsageError("the prompt is blank")
     form = asked["form"] or ("Boolean" if asked["response_schema"] is None else "Json")
     asked["form"] = re.sub("[-_ ]", "", form)
-    try:
-        request = WorkflowRequest(**asked)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InvalidInputError(f"{fault['loc'][0]}: {fault['msg']}") from None
+    request = fields.check("", WorkflowRequest.model_validate, asked)
     [pending] = open_inbox().publish(
         [request],
         session_id=uuid4().hex[:12] if session is None else session,

@@ -13,7 +13,7 @@ import click
 import uvicorn
 from pydantic import BaseModel, Field, ValidationError
 
-from redis_store import AsyncInbox, AsyncRedisRequestStore, InvalidInputError
+from redis_store import AsyncInbox, AsyncRedisRequestStore, InvalidInputError, fields
 from redis_store.cli import output, settings
 from redis_store.http import Caller, bearer_tokens, create_app
 
@@ -36,10 +36,7 @@ def _read_tokens(path: Path) -> _Tokens:
     try:
         tokens = _Tokens.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise InvalidInputError(
-            f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        ) from None
+        raise InvalidInputError(f"{path}: {fields.explain(error)}") from None
     except ValueError as error:
         raise InvalidInputError(f"{path} must be TOML in UTF-8: {error}") from None
     every = [tokens.metrics_token, *(entry.token for entry in tokens.caller)]

@@ -16,6 +16,7 @@ from redis_store import (
     WorkflowPendingRequest,
     WorkflowRequestForm,
     WorkflowResponse,
+    fields,
     tenant_scope,
 )
 from redis_store.blocking import finish
@@ -124,7 +125,7 @@ class Adapter:
         """
         session = Session(tenant_id, self._workflow_name, session_id)
         run_id, inbox = UUID(digest(session), version=4), self._inbox.for_tenant(tenant_id)
-        await resolved(inbox.get(session_id, self._workflow_name))  # bad ids fail before any work
+        fields.check("session_id", fields.name, session_id)  # before the engine does any work
         if not await resolved(inbox.store.get_run(run_id)):
             with tenant_scope(tenant_id):
                 await self._publish(session, await self._engine.begin(session, message), run_id)

@@ -17,13 +17,13 @@ from redis_store import (
     UnknownRunError,
     WorkflowRequestState,
 )
+from redis_store.fields import MAX_PAGE
 from redis_store.http import bodies
 from redis_store.http.access import Authenticate, Caller, identify
 from redis_store.http.problems import Problem, documented
 
 _HEARTBEAT = 15
 _STREAM_LIFE = 300  # seconds; reconnecting checks the caller again
-_MAX_TAKE = 200
 _ANY_CASE_STATE = "^({})$".format(
     "|".join("".join(f"[{c.upper()}{c.lower()}]" for c in state) for state in WorkflowRequestState)
 )
@@ -72,7 +72,7 @@ def routes(root: AsyncInbox, authenticate: Authenticate) -> APIRouter:
             inbox.count(state=state, workflow_name=name),
         )
         headers = {"X-Total-Count": str(total)}
-        if found and len(found) >= min(take, _MAX_TAKE):
+        if found and len(found) >= min(take, MAX_PAGE):
             headers["X-Next-Cursor"] = found[-1].cursor
         return bodies.requests_json(found, headers)
 

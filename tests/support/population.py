@@ -2,7 +2,6 @@
 
 import io
 import json
-from datetime import timedelta
 from uuid import UUID
 
 from pydantic_core import to_json
@@ -10,6 +9,7 @@ from pydantic_core import to_json
 from tests.conftest import inbox_of
 from tests.support.samples import (
     FOREVER,
+    NOW,
     PAST,
     answer,
     at,
@@ -22,7 +22,6 @@ from tests.support.samples import (
 )
 
 TENANTS = ["acme", "ünï*{code}"]
-NOW = timedelta(0)
 
 
 def populate(root):

@@ -11,6 +11,7 @@ from tests.support.bridge import Bridged
 T0 = datetime(2200, 1, 1, tzinfo=UTC)  # so that only a test's own `expire` reaches it
 PAST = -(10**10)  # seconds from T0
 FOREVER = datetime.max.replace(tzinfo=UTC)
+NOW = timedelta(0)
 HOUR = timedelta(hours=1)
 AWKWARD = [
     *("a*b", "a:b", "{x}", "}{", "a->b", 'q"uo\\te', " pad ", "a,b]", "%s", "null", "\n.", "ÿ"),

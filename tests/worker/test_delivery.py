@@ -21,6 +21,7 @@ from tests.support.bridge import resolve
 from tests.support.inspection import Raw
 from tests.support.samples import (
     HOUR,
+    NOW,
     answer,
     at,
     publish,
@@ -30,8 +31,6 @@ from tests.support.samples import (
     worker_of,
 )
 from tests.support.servers import eventually
-
-NOW = timedelta(0)
 
 
 def ids(heard):

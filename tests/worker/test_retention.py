@@ -10,6 +10,7 @@ from redis_store import AsyncInbox, AsyncRedisRequestStore, AsyncWorker
 from tests.support.inspection import Raw
 from tests.support.samples import (
     HOUR,
+    NOW,
     answer,
     publish,
     recording_worker,
@@ -18,8 +19,6 @@ from tests.support.samples import (
     worker_of,
 )
 from tests.support.servers import Server, eventually
-
-NOW = timedelta(0)
 
 
 def apply_retention(inbox):
