@@ -7,7 +7,6 @@
 --#include runs
 --#include clock
 return once(function()
-  for i = 2, #ARGV, 8 do want(tenant_of(ARGV[i]).runs, ARGV[i + 2]) end
   local count, named = 0, {}
   for i = 2, #ARGV, 8 do
     local fingerprint, name, id, session, workflow, status, error_text, stamp =

@@ -1,6 +1,6 @@
 -- Checks runs, logical requests, questions and events against the rows, and that they are indexed.
 --
--- ARGV   '1' to repair, tenant, 'runs' or 'requests' or 'question' or 'event', then their ids
+-- ARGV   '1' to repair, tenant, 'run' or 'requests' or 'question' or 'event', then their ids
 -- Reply  findings, and last how many ids were checked
 --#include cleaning
 --#include findings
@@ -8,21 +8,17 @@
 local STEP = 200
 local tenant, work, audits = tenant_of(ARGV[2]), 0, {}
 
-local function keep_only(run, ids)
-  local parts = { sub(run.body, 1, select(5, run_texts(run.body)) - 1) }
-  for number, id in ipairs(ids) do
+local function renumber(run, ids)
+  for place, id in ipairs(ids) do
     local request = get_request(tenant, run.session, sub(id, ROW_REQUEST))
     local entry, at = find_entry(request, run.id)
-    if entry then
-      replace_entry(request, at, sub(entry, 1, -3) .. to_ordinal(number - 1))
-    end
-    parts[#parts + 1] = sub(id, 1, 8) .. request.name .. END
+    if entry then replace_entry(request, at, sub(entry, 1, -3) .. to_ordinal(place)) end
   end
-  run.body, run.total = table.concat(parts), #ids
+  run.total = #ids
   if #ids == 0 and run.status == WAITING then end_run(run, FAILED, 'RowsDeleted', now()) end
 end
 
-function audits.runs(run_id)
+function audits.run(run_id)
   local run = get_run(tenant, run_id)
   if not run then return end
   local shelf, part = run_places(run.stored)
@@ -32,29 +28,30 @@ function audits.runs(run_id)
   require_member(tenant_key(tenant, 'sessions'), session_member(run, part),
     "a run is not in its session's index")
   if redis.call('HEXISTS', partition_key('tenants'), tenant.id) == 0 then
-    found('a tenant is not registered, and has no row that names it', tenant.runs, true)
+    found('a tenant is not registered, and has no row that names it', run.key, true)
   end
 
   local kept, open, holds = {}, 0, 0
-  for _, id in ipairs(row_ids(run.id, run.body)) do
-    local json = redis.call('HGET', tenant.rows .. id, 'json')
-    if json then
+  for _, id in ipairs(row_ids(run.key)) do
+    local row = redis.call('HGET', tenant.rows .. id, 'row')
+    if row then
       kept[#kept + 1] = id
-      if sub(json, 1, 5) == '[null' then open = open + 1 end
+      if is_open_row(row) then open = open + 1 end
     else
       found('a run lists a row that is gone', tenant.rows .. id)
+      mend('LREM', run.key, 1, id)
     end
     local question = question_of(get_request(tenant, run.session, sub(id, ROW_REQUEST)))
-    if json and question.held and question.source == run.id then holds = holds + 1 end
+    if row and question.held and question.source == run.id then holds = holds + 1 end
   end
   work = work + run.total
-  if open ~= run.open or holds ~= run.holds then found("a run's counts are wrong", tenant.runs) end
+  if open ~= run.open or holds ~= run.holds then found("a run's counts are wrong", run.key) end
   run.open, run.holds = open, holds
   if open > 0 and run.status > WAITING then
-    found('a closed run has an open row', tenant.runs)
+    found('a closed run has an open row', run.key)
     run.status, run.stamp = WAITING, NEVER
   end
-  if #kept < run.total then keep_only(run, kept) end
+  if #kept ~= run.total then renumber(run, kept) end
   if run.open == 0 and run.total > 0 and run.stamp == NEVER then run.stamp = now() end
 end
 
@@ -66,7 +63,7 @@ function audits.requests(id)
   end
   for at = #request.entries - ENTRY + 1, 1, -ENTRY do
     local key = tenant.rows .. row_id(request, sub(request.entries, at, at + ENTRY - 1))
-    if redis.call('HEXISTS', key, 'json') == 0 then
+    if redis.call('HEXISTS', key, 'row') == 0 then
       found('a logical request has an entry for a row that is gone', key)
       replace_entry(request, at, '')
     end

@@ -5,20 +5,15 @@
 --#include cleaning
 --#include findings
 --#include insert_row
-
-local function ordinal(run, id)
-  for number, listed in ipairs(row_ids(run.id, run.body)) do
-    if listed == id then return to_ordinal(number - 1) end
-  end
-end
+--#include row_format
 
 local function audit(fingerprint, tenant_name, session, workflow, name, given)
   local tenant = tenant_of(fingerprint)
   local request = get_request(tenant, session, name)
   local id, run_id = row_id(request, given), entry_run(given)
   local key = tenant.rows .. id
-  local json = redis.call('HGET', key, 'json')
-  if not json then return end
+  local row = redis.call('HGET', key, 'row')
+  if not row then return end
 
   if redis.call('HEXISTS', partition_key('tenants'), fingerprint) == 0 then
     found('a tenant is not registered', partition_key('tenants'))
@@ -30,25 +25,20 @@ local function audit(fingerprint, tenant_name, session, workflow, name, given)
     run = new_run(tenant, run_id, session, workflow, '')
     run.open = 1 -- not stranded while its rows come back; the next pass counts them
   end
-  local listed = sub(id, 1, 8) .. name .. END
-  if not string.find(run.body, END .. listed, 1, true) then
-    found('a row is not listed by its run', key)
-    run.body, run.total = run.body .. listed, run.total + 1
-    if sub(json, 1, 5) == '[null' then run.open = run.open + 1 end
-    if run.status == RUNNING then run.status = WAITING end
-  end
+  local place = redis.call('LPOS', run.key, id)
+  if not place then found('a row is not listed by its run', key) end
+  local ordinal = place and to_ordinal(place) or list_row(run, id, is_open_row(row))
 
   -- The marks come from the row as it is now: it may have changed since the caller read it.
-  local closed_at, answered_at = string.match(json, '^%[([^,]*),([^,]*)')
   local entry, at = find_entry(request, run_id)
   local state = byte(entry and not is_open(entry) and entry or given)
-  if closed_at == 'null' then state = OPEN end
-  local expected = char(state, byte(given, 2)) .. (answered_at == 'null' and '0' or '1')
+  if is_open_row(row) then state = OPEN end
+  local expected = char(state, byte(given, 2)) .. (is_marked_row(row) and '1' or '0')
     .. sub(given, 4)
   if not entry or sub(entry, 1, #expected) ~= expected then
     found("a row's entry in its logical request is missing or wrong", key)
     if entry then replace_entry(request, at, '') end
-    insert_entry(request, expected .. ordinal(run, id))
+    insert_entry(request, expected .. ordinal)
   end
 
   local member = state == OPEN and deadline_member(request, expected)

@@ -16,12 +16,10 @@ if not seen then return { position(last), 0 } end
 if seen == 0 and length < FEED_LENGTH then seen = start end
 if seen < start or seen > last then return { position(last), 1 } end
 
-local reply, work = { 0, 0 }, 0
+local reply = { 0, 0 }
 for _, entry in ipairs(redis.call('LRANGE', feed, seen - start, seen - start + limit - 1)) do
   local run = get_run(tenant, sub(entry, POSITION_WIDTH + 2, -3))
-  if run and not run.ids then work = work + run.total end
-  if work > MOST_ROWS then break end
-  local id = run and row_by_ordinal(run, sub(entry, -2))
+  local id = run and row_by_ordinal(run.key, sub(entry, -2))
   reply[#reply + 1] = { entry, id and run.session or false, id and sub(id, ROW_REQUEST) or false }
 end
 reply[1] = position(seen + #reply - 2)

@@ -19,8 +19,8 @@ local function describe(request)
   return {
     redis.call('HGET', partition_key('tenants'), tenant.id),
     describe_question(request),
-    entry and row_json(request, entry) or false,
-    entry and event_json(request, entry) or false,
+    entry and row_of(request, entry) or false,
+    entry and event_of(request, entry) or false,
   }
 end
 
@@ -31,7 +31,7 @@ local function restart_answer(request, run_id)
   if run and run.status == RUNNING then return end
   new_run(request.tenant, run_id, request.session, question.workflow, request.name)
   update_question(request, { response_run = run_id, status = 'Accepted' })
-  mark_rows(request, stamp_json(question.answered_at), uuid_json(run_id))
+  mark_rows(request, pack_time(question.answered_at), pack_run(run_id))
 end
 
 local function begin_attempt(request, run_id)

@@ -12,13 +12,14 @@ local function erase()
     if drop_session_deliveries(tenant, id, STEP / 2) then return 0, true end
     return visit_session(tenant, id, '', erase_run)
   end
-  if scope == 'run' and not get_run(tenant, id) then return 0, false end
-  local ids = scope == 'run' and { id } or redis.call('HRANDFIELD', tenant.runs, STEP) or {}
-  return visit_runs(nil, ids, function(run_id) return get_run(tenant, run_id) end, erase_run)
+  if scope == 'tenant' then return visit_sessions(tenant, '-', '+', erase_run) end
+  local run = get_run(tenant, id)
+  if run then erase_run(run) end
+  return run and 1 or 0, false
 end
 
 return once(function()
   local count, more = erase()
   commit_erasure()
-  return progress(count, more and scope ~= 'run')
+  return progress(count, more)
 end)

@@ -2,7 +2,7 @@
 --
 -- ARGV   tenant, member of the session index to continue behind or ''
 -- Reply  the member to continue behind, or nil at the end; then for each run: id, stored run, its
---        session's checkpoint, and for each row: JSON, event, state, question
+--        session's checkpoint, and for each row a list: row, event, state, question
 --#include runs
 --#include questions
 local ENOUGH, MOST, BYTES_PER_ROW = 100, 400, 20000
@@ -19,13 +19,13 @@ for _, member in ipairs(members) do
     session = run.session
     local checkpoint = redis.call('HGET', session_key(tenant, session), 'checkpoint')
     local item = { run.id, run.stored, checkpoint }
-    for _, id in ipairs(row_ids(run.id, run.body)) do
+    for _, id in ipairs(row_ids(run.key)) do
       local request = get_request(tenant, session, sub(id, ROW_REQUEST))
-      local json = redis.call('HGET', tenant.rows .. id, 'json')
-      if json then
+      local row = redis.call('HGET', tenant.rows .. id, 'row')
+      if row then
         local event = redis.call('GET', tenant_key(tenant, 'event', id))
         local state = sub(find_entry(request, run.id) or 'c', 1, 1)
-        item[#item + 1] = { json, event, state, redis.call('HGETALL', question_key(request)) }
+        item[#item + 1] = { row, event, state, redis.call('HGETALL', question_key(request)) }
         work = work + 1 + (event and #event or 0) / BYTES_PER_ROW
       end
     end

@@ -5,5 +5,5 @@
 --#include questions
 local request = get_request(tenant_of(ARGV[1]), ARGV[2], ARGV[3])
 local head = head_of(request.entries)
-local json = head and row_json(request, head)
-return json and { json, event_json(request, head) } or {}
+local row = head and row_of(request, head)
+return row and { row, event_of(request, head) } or {}

@@ -2,7 +2,7 @@
 --
 -- ARGV   token, then for each run: tenant, tenant's name, run, session, workflow, origin, status,
 --        error, stamp, session's checkpoint, number of rows; and for each row: request, entry,
---        JSON, event or '', number of fields of its question, and those as names and values
+--        row, event or '', number of fields of its question, and those as names and values
 -- Reply  how many runs were new
 --#include once
 --#include insert_row
@@ -16,13 +16,13 @@ local function take(count)
 end
 
 local function take_row()
-  local name, entry, json, event, size = take(5)
+  local name, entry, packed, event, size = take(5)
   local question = {}
   for _ = 1, tonumber(size) do
     local field, value = take(2)
     question[field] = value
   end
-  return { name = name, entry = entry, json = json, event = event, question = question }
+  return { name = name, entry = entry, packed = packed, event = event, question = question }
 end
 
 local function restore_delivery(request, delivery)
@@ -68,7 +68,7 @@ local function restore_run()
   local run = new_run(tenant, id, session, workflow, origin)
   for _, row in ipairs(rows) do
     local request = get_request(tenant, session, row.name)
-    local entry = insert_row(run, request, row.entry, row.json)
+    local entry = insert_row(run, request, row.entry, row.packed)
     if row.event ~= '' then
       redis.call('SET', tenant_key(tenant, 'event', row_id(request, entry)), row.event)
     end

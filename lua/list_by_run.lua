@@ -1,17 +1,19 @@
--- Reads the rows of a run.
+-- Reads the rows of a run: for the inbox, or where SORT_RO cannot be used.
 --
 -- ARGV   tenant, run, and '1' for the inbox's view: with events, and only while the run waits
 -- Reply  the rows, each followed by its event in the inbox's view
 --#include run_format
-local tenant, run_id, with_events = tenant_of(ARGV[1]), ARGV[2], ARGV[3] == '1'
-local stored, reply = redis.call('HGET', tenant.runs, run_id), {}
-if not stored or with_events and string.byte(stored) ~= WAITING then return reply end
+local tenant, with_events, reply = tenant_of(ARGV[1]), ARGV[3] == '1', {}
+local run = redis.call('LRANGE', run_key(tenant, ARGV[2]), '0', '-1')
+if with_events and string.byte(run[1] or '') ~= WAITING then return reply end
 
-for _, id in ipairs(row_ids(run_id, string.sub(stored, RUN_BODY))) do
-  local json = redis.call('HGET', tenant.rows .. id, 'json')
-  if json then
-    reply[#reply + 1] = json
-    if with_events then reply[#reply + 1] = redis.call('GET', tenant_key(tenant, 'event', id)) end
+for i = 2, #run do
+  local row = redis.call('HGET', tenant.rows .. run[i], 'row')
+  if row then
+    reply[#reply + 1] = row
+    if with_events then
+      reply[#reply + 1] = redis.call('GET', tenant_key(tenant, 'event', run[i]))
+    end
   end
 end
 return reply

@@ -1,6 +1,6 @@
 -- Marks every open row of a logical request.
 --
--- ARGV   token, tenant, session, request, answered time as JSON, response run as JSON
+-- ARGV   token, tenant, session, request, then the time and the response run, packed
 -- Reply  how many rows
 --#include once
 --#include mark_rows

@@ -12,10 +12,10 @@ local ids = redis.call('ZRANGE', listing, first, first + take - 1)
 local call, rows, events = redis.call, tenant.rows, tenant_key(tenant, 'event', '')
 local reply, length = { false }, 1
 for i = 1, #ids do
-  local json = call('HGET', rows .. ids[i], 'json')
-  if json then
+  local row = call('HGET', rows .. ids[i], 'row')
+  if row then
     length = length + 1
-    reply[length] = json
+    reply[length] = row
     if with_events then
       length = length + 1
       reply[length] = call('GET', events .. ids[i])

@@ -3,7 +3,7 @@
 -- ARGV     token, tenant, tenant's name, run, '1' if an answer started that run, session, workflow,
 --          workflow's fingerprint, checkpoint or '', '1' to deliver, seconds and microseconds to
 --          the deadline or '', the calling handler's session and lease or '', then for each
---          request: id, form, content digest, deadline or '', end of the row's JSON, event
+--          request: id, form, content digest, deadline or '', end of the row, event
 -- Reply    the rows, and the events too if the run had been published before
 -- Refusals lease_lost, run_closed, other_run, erased;
 --          with the request's index: other_content, handed
@@ -33,9 +33,9 @@ local function repeated()
     local entry = find_entry(request, run_id)
     local _, digest = fields_of(n)
     rows[n] = entry and is_published(entry) and question_of(request).digest == digest
-      and row_json(request, entry)
+      and row_of(request, entry)
     if not rows[n] then return refuse('other_run') end
-    events[n] = event_json(request, entry)
+    events[n] = event_of(request, entry)
   end
   return { rows, events }
 end
@@ -58,15 +58,15 @@ local function request_refusal()
   end
 end
 
--- The first two marks of a row for a request that is already answered, as JSON.
+-- The packed mark of a new row, if its request is already answered.
 local function answer_mark(request)
   local question = request.question
   if question.outcome == ANSWER then
-    return stamp_json(question.answered_at) .. ',' .. uuid_json(question.response_run)
+    return pack_time(question.answered_at) .. pack_run(question.response_run)
   end
   local marked = newest(request.entries, 3, YES)
-  local json = marked and row_json(request, marked)
-  return json and string.match(json, '^%[[^,]*,([^,]*,[^,]*)')
+  local row = marked and row_of(request, marked)
+  return row and row_mark(row)
 end
 
 -- Publishing on the run that an answer started means that the answer has been acted on.
@@ -88,17 +88,17 @@ local function write_row(request, form, digest, deadline, row_end, event)
     update_question(request,
       { form = form, digest = digest, deadline = deadline, deliver = deliver })
   end
-  local mark, requested_at = answer_mark(request), stamp_json(stamp)
+  local mark, requested_at = answer_mark(request), pack_time(stamp)
   local expired = question.outcome == EXPIRATION
-  local json = '[' .. (expired and requested_at or 'null') .. ',' .. (mark or 'null,null') .. ','
-    .. requested_at .. ',' .. stamp_json(question.deadline) .. row_end
+  local row = ROW_HEADER .. (expired and requested_at or NOTHING) .. (mark or NOTHING .. NOTHING)
+    .. requested_at .. pack_time(question.deadline) .. row_end
   local flags = char(expired and EXPIRED or OPEN) .. (mark and '11' or '10')
   local entry = insert_row(run, request,
-    flags .. workflow_fingerprint .. stamp .. run_id .. question.deadline, json)
+    flags .. workflow_fingerprint .. stamp .. run_id .. question.deadline, row)
   redis.call('SET', tenant_key(tenant, 'event', row_id(request, entry)), event)
   if expired then run.stamp = stamp else announce('p', request, entry) end
   if mark and not question.delivery then watch_idle_rows(request) end
-  return json
+  return row
 end
 
 local function write()
@@ -110,7 +110,7 @@ local function write()
   local rows = {}
   for n, request in ipairs(requests) do rows[n] = write_row(request, fields_of(n)) end
 
-  local _, _, origin = run_texts(run.body)
+  local origin = run_origin(run)
   if origin ~= '' then deliver_origin(origin) end
   if run.open == 0 then wake_sweepers() end
   commit_rows()

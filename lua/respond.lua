@@ -15,14 +15,14 @@ local run = get_run(tenant, run_id)
 if not run then return refuse('unknown_run') end
 local request = get_request(tenant, run.session, name)
 local entry = find_entry(request, run_id)
-local json = entry and row_json(request, entry)
-if not json then return refuse('unknown_request') end
+local row = entry and row_of(request, entry)
+if not row then return refuse('unknown_request') end
 
 local question = question_of(request)
 local form = question.form or 'J'
 if not string.find(fitting_forms, form, 1, true) then return refuse('wrong_form', form) end
 if form == 'S' and checked ~= question.digest then
-  return { false, event_json(request, entry), question.digest }
+  return { false, event_of(request, entry), question.digest }
 end
 
 if question.answer_digest == digest then return describe_question(request) end
@@ -36,12 +36,12 @@ end
 
 update_question(request, { answer = answer }) -- a write that a full server refuses comes first
 if replaces then hold_source(request, false) end
-record_outcome(request, entry, json, {
+record_outcome(request, entry, row, {
   outcome = ANSWER, answer_digest = digest, status = 'Accepted', response_run = response_run,
   answered_at = question.answered_at or now(), responded_at = now(), handed = false, error = false,
 })
 new_run(tenant, response_run, run.session, question.workflow, name)
-mark_rows(request, stamp_json(question.answered_at), uuid_json(response_run))
+mark_rows(request, pack_time(question.answered_at), pack_run(response_run))
 if not question.delivery then
   watch_idle(tenant, response_run)
   watch_idle_rows(request)

@@ -7,7 +7,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 from uuid import UUID
 
+import msgspec
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ValidationError
+from pydantic_core import to_json
 
 from redis_store.errors import InvalidInputError
 
@@ -121,13 +123,16 @@ def _scalar_size(item: object) -> int:
 
 def canonical_json(value: Any) -> bytes:
     """The same bytes for equal values, whatever their key order, and for 1 as for 1.0."""
-    plain = json.loads(json.dumps(value), parse_float=_plain_number)
-    return json.dumps(plain, sort_keys=True).encode()
+    return _sorted_json(_with_plain_numbers(to_json(value))).encode()
 
 
 def _plain_number(digits: str) -> float:
     number = float(digits)
     return int(number) if number.is_integer() else number
+
+
+_with_plain_numbers = msgspec.json.Decoder(float_hook=_plain_number).decode
+_sorted_json = json.JSONEncoder(sort_keys=True).encode  # digests are stored, and its text is stable
 
 
 def check(field: str, rule: Callable[[Any], T], value: object) -> T:

@@ -5,16 +5,14 @@
 local MOST_ARGUMENTS = 4000 -- unpack fails at about 8,000
 
 -- Gathering has a cost too, which a script for one row would not earn back.
-local direct_reads, direct_writes = 2, 8
+local direct_writes = 8
 
 local wanted, known = {}, {}
 
--- Announces a read, so that the first read() of the hash fetches all announced fields.
+-- Announces a read. The first field of a hash is fetched alone, and all further ones together.
 local function want(key, field)
-  direct_reads = direct_reads - 1
-  if direct_reads >= 0 then return end
   local fields = wanted[key]
-  if fields then fields[#fields + 1] = field else wanted[key] = { field } end
+  if fields then fields[#fields + 1] = field else wanted[key] = fields == false and { field } end
 end
 
 local function read(key, field)

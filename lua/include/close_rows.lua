@@ -1,4 +1,5 @@
 -- Closing rows, alone or with their run.
+--#include row_format
 --#include runs
 --#include questions
 --#include feed
@@ -8,18 +9,20 @@
 local function close_row(run, request, entry, at, state, stamp, closed_at)
   replace_entry(request, at, char(state) .. sub(entry, 2))
   if run.open > 0 then run.open = run.open - 1 end
-  if run.stamp == NEVER or before(stamp, run.stamp) then run.stamp = stamp end
+  if run.stamp == NEVER or run.stamp ~= stamp and before(stamp, run.stamp) then
+    run.stamp = stamp
+  end
   local key = run.tenant.rows .. row_id(request, entry)
-  local json = redis.call('HGET', key, 'json')
-  if not json then return false end
-  json = '[' .. closed_at .. sub(json, #'[null' + 1)
-  redis.call('HSET', key, 'json', json)
-  return json
+  local row = redis.call('HGET', key, 'row')
+  if not row then return false end
+  row = closed_row(row, closed_at)
+  redis.call('HSET', key, 'row', row)
+  return row
 end
 
 -- Calls `visit(request, entry, at, row id)` for each row. `entry` is nil in a damaged index.
 local function each_row(run, visit)
-  local tenant, ids = run.tenant, row_ids(run.id, run.body)
+  local tenant, ids = run.tenant, row_ids(run.key)
   for _, id in ipairs(ids) do want(tenant.requests, run.session .. END .. sub(id, ROW_REQUEST)) end
   for _, id in ipairs(ids) do
     local request = get_request(tenant, run.session, sub(id, ROW_REQUEST))
@@ -39,7 +42,7 @@ end
 
 local function close_run(run, status, error_text, stamp)
   if run.open > 0 then
-    local closed_at = stamp_json(stamp)
+    local closed_at = pack_time(stamp)
     each_row(run, function(request, entry, at)
       if entry and is_open(entry) then
         close_row(run, request, entry, at, CLOSED, stamp, closed_at)

@@ -41,12 +41,17 @@ local function session_run(tenant, member)
   return run and session_member(run, select(2, run_places(run.stored))) == member and run
 end
 
+-- Visits the tenant's runs between two bounds of its session index.
+local function visit_sessions(tenant, first, last, visit)
+  local index = tenant_key(tenant, 'sessions')
+  local members = redis.call('ZRANGE', index, first, last, 'BYLEX', 'LIMIT', 0, STEP)
+  return visit_runs(index, members, function(member) return session_run(tenant, member) end, visit)
+end
+
 -- `part` is LIVE, or '' for all runs of the session.
 local function visit_session(tenant, session, part, visit)
-  local index, first = tenant_key(tenant, 'sessions'), session .. END .. part
   local last = session .. END .. (part == LIVE and ENDED or END)
-  local members = redis.call('ZRANGE', index, '[' .. first, '(' .. last, 'BYLEX', 'LIMIT', 0, STEP)
-  return visit_runs(index, members, function(member) return session_run(tenant, member) end, visit)
+  return visit_sessions(tenant, '[' .. session .. END .. part, '(' .. last, visit)
 end
 
 -- The reply of a script that is repeated until it has no more to do.

@@ -42,7 +42,7 @@ local function commit_erasure()
       and redis.call('DEL', session_key(tenant, run.session)) == 1 then
       defer('ZREM', partition_key('leases'), tenant.id .. run.session)
     end
-    if not seen[tenant] and redis.call('EXISTS', tenant.runs) == 0 then
+    if not seen[tenant] and redis.call('EXISTS', sessions) == 0 then
       redis.call('DEL', tenant_key(tenant, 'feed'))
       defer('HDEL', partition_key('tenants'), tenant.id)
     end

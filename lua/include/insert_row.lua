@@ -13,17 +13,12 @@ local function insert_entry(request, entry)
 end
 
 -- `entry` comes without its ordinal, and is returned with it.
-local function insert_row(run, request, entry, json)
-  redis.call('HSET', run.tenant.rows .. row_id(request, entry), 'json', json)
-  entry = entry .. to_ordinal(run.total)
+local function insert_row(run, request, entry, row)
+  local id, is_row_open = row_id(request, entry), is_open(entry)
+  redis.call('HSET', run.tenant.rows .. id, 'row', row)
+  entry = entry .. list_row(run, id, is_row_open)
   insert_entry(request, entry)
-
-  local listed = entry_requested(entry) .. request.name .. END
-  if run.added then run.added[#run.added + 1] = listed else run.added = { listed } end
-  run.total = run.total + 1
-  if run.status == RUNNING then run.status = WAITING end
-  if is_open(entry) then
-    run.open = run.open + 1
+  if is_row_open then
     local member = deadline_member(request, entry)
     if member then
       new_deadlines[member] = true

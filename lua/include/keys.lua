@@ -17,11 +17,7 @@ local function tenant_of(fingerprint)
   if not tenant then
     local prefix = PARTITION .. fingerprint .. ':'
     tenant = {
-      id = fingerprint,
-      prefix = prefix,
-      rows = prefix .. 'row:',
-      runs = prefix .. 'runs',
-      requests = prefix .. 'requests',
+      id = fingerprint, prefix = prefix, rows = prefix .. 'row:', requests = prefix .. 'requests',
     }
     tenants[fingerprint] = tenant
   end

@@ -48,12 +48,12 @@ local function request_by_id(tenant, id)
   return get_request(tenant, string.match(id, '^([^\255]*)\255(.*)'))
 end
 
-local function row_json(request, entry)
-  return redis.call('HGET', request.tenant.rows .. row_id(request, entry), 'json')
+local function row_of(request, entry)
+  return redis.call('HGET', request.tenant.rows .. row_id(request, entry), 'row')
 end
 
 -- A row without an event of its own asks what the other rows of its request ask.
-local function event_json(request, entry)
+local function event_of(request, entry)
   entry = is_published(entry) and entry or newest(request.entries, 2, YES)
   return entry and redis.call('GET', tenant_key(request.tenant, 'event', row_id(request, entry)))
     or false

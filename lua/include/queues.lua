@@ -2,6 +2,7 @@
 --
 -- A session has a queue of answers and one of expiries, numbered from one sequence. Unless it is
 -- leased, it stands in the `ready` set, by kind and workflow, of each delivery that may go next.
+--#include row_format
 --#include runs
 --#include questions
 --#include clock
@@ -121,10 +122,10 @@ local function enqueue(request)
   schedule(tenant, request.session)
 end
 
--- Records the outcome with the row that it came through. The tenth value of a row is its workflow.
-local function record_outcome(request, entry, json, fields)
+-- Records the outcome with the row that it came through.
+local function record_outcome(request, entry, row, fields)
   fields.source, fields.queue = entry_run(entry), entry_workflow(entry)
-  fields.workflow = cjson.decode(json)[10]
+  fields.workflow = row_workflow(row)
   update_question(request, fields)
   if request.question.deliver ~= '0' then enqueue(request) end
 end

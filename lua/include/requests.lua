@@ -77,8 +77,8 @@ local function listings(tenant, entry)
   local kind = sub(entry, 3, 14)
   local keys = tenant[kind]
   if not keys then
-    local all = tenant_key(tenant, 'list', 'all')
-    local state = tenant_key(tenant, 'list', is_marked(entry) and 'answered' or 'pending')
+    local all = tenant.prefix .. 'list:all'
+    local state = tenant.prefix .. (is_marked(entry) and 'list:answered' or 'list:pending')
     local workflow = ':' .. sub(kind, 2)
     keys = { all, state, all .. workflow, state .. workflow }
     tenant[kind] = keys

@@ -4,50 +4,53 @@
 --#include batch
 local MOST_ROWS = 2000
 local LIVE, ENDED = '0', '1'
-local runs_by_tenant, loaded_runs = {}, {}
+local runs_by_key, loaded_runs = {}, {}
 
 local function track_run(run)
-  local runs = runs_by_tenant[run.tenant]
-  if runs then runs[run.id] = run else runs_by_tenant[run.tenant] = { [run.id] = run } end
-  loaded_runs[#loaded_runs + 1] = run
+  runs_by_key[run.key], loaded_runs[#loaded_runs + 1] = run, run
   return run
 end
 
 local function get_run(tenant, id)
-  local runs = runs_by_tenant[tenant]
-  local run = runs and runs[id]
+  local key = run_key(tenant, id)
+  local run = runs_by_key[key]
   if run then return run.status and run end
-  local stored = read(tenant.runs, id)
+  local stored = redis.call('LINDEX', key, '0')
   if not stored then return nil end
   local status, a, b, c, d, e, f = byte(stored, 1, 7)
   return track_run {
-    tenant = tenant, id = id, stored = stored,
+    tenant = tenant, id = id, key = key, stored = stored,
     status = status, open = a * 256 + b, total = c * 256 + d, holds = e * 256 + f,
     stamp = sub(stored, 8, 15),
-    session = sub(stored, RUN_BODY, string.find(stored, END, RUN_BODY, true) - 1),
-    body = sub(stored, RUN_BODY),
-    added = false,
+    session = sub(stored, RUN_TEXTS, string.find(stored, END, RUN_TEXTS, true) - 1),
+    texts = sub(stored, RUN_TEXTS),
   }
 end
 
 local function new_run(tenant, id, session, workflow, origin)
   return track_run {
-    tenant = tenant, id = id, stored = false,
+    tenant = tenant, id = id, key = run_key(tenant, id), stored = false,
     status = RUNNING, open = 0, total = 0, holds = 0, stamp = NEVER, session = session,
-    body = session .. END .. workflow .. END .. origin .. END .. END,
+    texts = session .. END .. workflow .. END .. origin .. END,
   }
 end
 
-local function row_by_ordinal(run, ordinal)
-  run.ids = run.ids or row_ids(run.id, run.body)
-  return run.ids[from_ordinal(ordinal) + 1]
+local function run_origin(run)
+  return string.match(run.texts, '^[^\255]*\255[^\255]*\255([^\255]*)')
+end
+
+-- Returns the row's ordinal.
+local function list_row(run, id, is_row_open)
+  if run.added then run.added[#run.added + 1] = id else run.added = { id } end
+  run.total = run.total + 1
+  if is_row_open then run.open = run.open + 1 end
+  if run.status == RUNNING then run.status = WAITING end
+  return to_ordinal(run.total)
 end
 
 local function end_run(run, status, error_text, stamp)
   run.status, run.stamp = status, stamp
-  if error_text == '' then return end
-  local session, workflow, origin, _, rows = run_texts(run.body)
-  run.body = table.concat({ session, workflow, origin, error_text, sub(run.body, rows) }, END)
+  if error_text ~= '' then run.texts = string.match(run.texts, '^.*\255') .. error_text end
 end
 
 -- The partition's index that a stored run belongs in, if any, and its part of the session index.
@@ -68,12 +71,18 @@ end
 
 -- A run without a status has been erased.
 local function save_run(run)
-  local tenant, old, open, total, holds = run.tenant, run.stored, run.open, run.total, run.holds
+  local old, open, total, holds = run.stored, run.open, run.total, run.holds
   local new = run.status and char(run.status, floor(open / 256), open % 256,
-    floor(total / 256), total % 256, floor(holds / 256), holds % 256)
-    .. run.stamp .. run.body .. (run.added and table.concat(run.added) or '')
+    floor(total / 256), total % 256, floor(holds / 256), holds % 256) .. run.stamp .. run.texts
   if new == old then return end
-  if new then defer('HSET', tenant.runs, run.id, new) else defer('HDEL', tenant.runs, run.id) end
+  if not new then
+    redis.call('DEL', run.key)
+  elseif old then
+    redis.call('LSET', run.key, '0', new)
+    if run.added then redis.call('RPUSH', run.key, unpack(run.added)) end
+  else
+    redis.call('RPUSH', run.key, new, unpack(run.added or {}))
+  end
 
   local old_shelf, old_part = run_places(old)
   local new_shelf, new_part = run_places(new)
@@ -82,7 +91,7 @@ local function save_run(run)
     if new_shelf then defer('ZADD', new_shelf, '0', shelf_member(run, new)) end
   end
   if old_part ~= new_part then
-    local sessions = tenant_key(tenant, 'sessions')
+    local sessions = tenant_key(run.tenant, 'sessions')
     if old_part then defer('ZREM', sessions, session_member(run, old_part)) end
     if new_part then defer('ZADD', sessions, '0', session_member(run, new_part)) end
   end
@@ -91,5 +100,5 @@ end
 savers[#savers + 1] = function()
   if not loaded_runs[1] then return end
   for i = 1, #loaded_runs do save_run(loaded_runs[i]) end
-  runs_by_tenant, loaded_runs = {}, {}
+  runs_by_key, loaded_runs = {}, {}
 end

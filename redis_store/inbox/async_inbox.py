@@ -18,7 +18,7 @@ from redis_store.models import (
     WorkflowRequestQuery,
     WorkflowResponse,
 )
-from redis_store.storage import events, rows
+from redis_store.storage import events
 from redis_store.storage.keys import Tenant
 from redis_store.storage.questions import Question
 from redis_store.store import listing
@@ -94,8 +94,7 @@ class AsyncInbox:
         """The requests of a run that still waits, answered or not."""
         run = check("run_id", fields.uuid, run_id).bytes
         found = await self._backend.run("list_by_run", await self._tenant(), run, 1)
-        pairs = zip(rows.decode(found[::2]), events.join_pairs(found), strict=True)
-        return [request for _, request in sorted(pairs, key=lambda p: rows.event_order(p[0]))]
+        return events.join_run(found)
 
     async def get(self, session_id: str, request_id: str) -> WorkflowPendingRequest | None:
         """The head of a logical request."""

@@ -44,7 +44,7 @@ async def publish(
         *fence_for(tenant),
     ]
     for sequence, (request, event) in enumerate(zip(requests, encoded, strict=True)):
-        identity = (tenant.name, run_id, request.request_id, session_id, workflow_name)
+        identity = (workflow_name, run_id, tenant.name, session_id, request.request_id)
         arguments += (
             request.request_id,
             questions.form_letter(request),

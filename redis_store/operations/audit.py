@@ -49,7 +49,9 @@ class Audit:
         warnings = await self._audit_servers(keyspace)
         async for keys in self._keys({"row"}):
             await self._audit_rows(keyspace, keys)
-        async for keys in self._keys({"runs", "requests"}):
+        async for keys in self._keys({"run"}):
+            await self._audit_keys(keys)
+        async for keys in self._keys({"requests"}):
             for key in keys:
                 async for flat in scan(
                     self._link, key.partition, ("HSCAN", key.whole), "COUNT", _STEP
@@ -57,7 +59,7 @@ class Audit:
                     await self._audit_records(key, flat[::2])
         names = {"question", "event", *_TENANT_INDEXES, *_PARTITION_INDEXES}
         async for keys in self._keys(names):
-            await self._audit_remainder(keys)
+            await self._audit_keys(keys)
         return CheckReport(
             rows=self._rows,
             found=self._found,
@@ -87,7 +89,7 @@ class Audit:
             yield [key for key in keys if key.name in names]
 
     async def _audit_rows(self, keyspace: Keyspace, keys: list[Key]) -> None:
-        stored = await self._link.all([Call(k.partition, ("HGET", k.whole, "json")) for k in keys])
+        stored = await self._link.all([Call(k.partition, ("HGET", k.whole, "row")) for k in keys])
         by_partition: defaultdict[Partition, list[tuple[Argument, ...]]] = defaultdict(list)
         for key, row in zip(keys, stored, strict=True):
             if row is None:
@@ -114,10 +116,10 @@ class Audit:
             ids = ids[checked:]
             self._progress(checked)
 
-    async def _audit_remainder(self, keys: list[Key]) -> None:
+    async def _audit_keys(self, keys: list[Key]) -> None:
         records: defaultdict[Key, list[bytes]] = defaultdict(list)
         for key in keys:
-            if key.name in ("question", "event"):
+            if key.name in ("run", "question", "event"):
                 records[key._replace(whole=b"", id=b"")].append(key.id)
             elif key.name in (_TENANT_INDEXES if key.tenant else _PARTITION_INDEXES):
                 await self._audit_index(key)

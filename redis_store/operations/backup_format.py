@@ -137,7 +137,7 @@ _CODECS: dict[str, _Codec] = {
 def exported_run(tenant: Tenant, item: list[Any]) -> dict[str, Any]:
     """A RunLine, as plain values, from one item of the reply of lua/export.lua."""
     run_id, stored, checkpoint, *stored_rows = item
-    records = rows.decode(row[0] for row in stored_rows)
+    records = rows.decode([row[0] for row in stored_rows])
     return {
         "type": "run",
         "run": vars(runs.decode(tenant.name, UUID(bytes=run_id), stored)),

@@ -1,16 +1,16 @@
 """Request events as they are stored, each a JSON array, and their join with rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from msgspec import json
+from pydantic_core import to_json
 
 from redis_store import fields, schemas
 from redis_store.drafts import Drafts
 from redis_store.errors import InvalidInputError
 from redis_store.models import WorkflowPendingRequest, WorkflowRequest, WorkflowRequestForm
 from redis_store.storage import rows
-from redis_store.storage.rows import parse_time
 
 _FIELDS = (
     "form",
@@ -21,8 +21,9 @@ _FIELDS = (
     "response_schema",
     "checkpoint_id",
 )
+_Pair = tuple[rows.Values, tuple[Any, ...]]
 _requests = Drafts(WorkflowPendingRequest)
-_FORMS = {form.value: form for form in WorkflowRequestForm}
+_unpack = json.Decoder(list[tuple[WorkflowRequestForm, Any, Any, Any, Any, Any, Any]]).decode
 _NO_EVENT = b'["Json",null,null,null,null,null,null]'
 
 
@@ -54,28 +55,35 @@ def encode(
     return request, event
 
 
+def _parse(events: Sequence[bytes | None]) -> Sequence[tuple[Any, ...]]:
+    return _unpack(b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
+
+
 def decode(event: bytes | None) -> dict[str, Any]:
-    return dict(zip(_FIELDS, from_json(event or _NO_EVENT), strict=True))
+    return dict(zip(_FIELDS, _parse([event])[0], strict=True))
 
 
-def join(stored: Sequence[bytes], events: Sequence[bytes | None]) -> list[WorkflowPendingRequest]:
-    asked = from_json(b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
+def _pairs(stored: Sequence[bytes], events: Sequence[bytes | None]) -> Iterable[_Pair]:
+    return zip(rows.parse(stored), _parse(events), strict=True)
+
+
+def _pending(pairs: Iterable[_Pair]) -> list[WorkflowPendingRequest]:
     drafts, new = [], _requests.new
     for (
-        (_, answered, response_run, requested, expires, run,
-         tenant, request, session, workflow, port, _, _),
+        (_, answered, response_run, requested, expires, workflow,
+         run, tenant, session, request, port, _, _),
         (form, prompt, request_type, response_type, payload, schema, checkpoint),
-    ) in zip(rows.parse(stored), asked, strict=True):  # fmt: skip
+    ) in pairs:  # fmt: skip
         pending = new()
         pending.run_id = run
         pending.request_id = request
         pending.port_id = port
-        pending.form = _FORMS[form]
+        pending.form = form
         pending.prompt = prompt
         pending.request_type = request_type
         pending.response_type = response_type
-        pending.requested_at = parse_time(requested)
-        pending.expires_at = expires and parse_time(expires)
+        pending.requested_at = requested
+        pending.expires_at = expires
         pending.workflow_name = workflow
         pending.session_id = session
         pending.answered = answered is not None
@@ -88,6 +96,15 @@ def join(stored: Sequence[bytes], events: Sequence[bytes | None]) -> list[Workfl
     return _requests.finish(drafts)
 
 
+def join(stored: Sequence[bytes], events: Sequence[bytes | None]) -> list[WorkflowPendingRequest]:
+    return _pending(_pairs(stored, events))
+
+
 def join_pairs(reply: Sequence[Any]) -> list[WorkflowPendingRequest]:
     """For replies in which each row is followed by its event."""
     return join(reply[::2], reply[1::2])
+
+
+def join_run(reply: Sequence[Any]) -> list[WorkflowPendingRequest]:
+    """Like `join_pairs`, in the order of a run's events."""
+    return _pending(sorted(_pairs(reply[::2], reply[1::2]), key=lambda p: rows.event_order(p[0])))

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from hashlib import blake2b
 from itertools import count
 from typing import NamedTuple
+from uuid import UUID
 
 from redis_store import fields
 from redis_store.errors import InvalidInputError
@@ -65,11 +66,14 @@ class Tenant:
         self.id = _fingerprint(name, 12)
         self.partition = partitions[int.from_bytes(blake2b(self.id).digest()[:4]) % len(partitions)]
         self.prefix = self.partition.prefix + self.id + b":"
-        self.row_pattern = self.prefix + b"row:*->json"
+        self.row_pattern = self.prefix + b"row:*->row"
         self.event_pattern = self.prefix + b"event:*"
 
     def key(self, name: str) -> bytes:
         return self.prefix + name.encode()
+
+    def run_key(self, run_id: UUID) -> bytes:
+        return b"%brun:%b" % (self.prefix, run_id.bytes)
 
     def listing(self, state: WorkflowRequestState, workflow_name: str | None) -> bytes:
         key = self.prefix + _LISTINGS[state]

@@ -1,18 +1,13 @@
-"""Rows as they are stored: a JSON array, ready to send, and an entry in their logical request.
+"""Rows as they are stored: a MessagePack array, ready to send, and an entry in their request."""
 
-The values that change come first, so that a script rewrites a row without parsing it:
-
-    closed_at, answered_at, last_response_run_id, requested_at, expires_at, run,
-    tenant, request, session, workflow, port, event_sequence, published
-"""
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
-from pydantic_core import SchemaValidator, ValidationError, core_schema, to_json
+from msgspec import DecodeError, msgpack
+from pydantic_core import SchemaValidator, core_schema
 
 from redis_store.cursors import NEVER, to_stamp
 from redis_store.drafts import Drafts
@@ -21,52 +16,72 @@ from redis_store.fields import MAX_NAME_BYTES
 from redis_store.models import WorkflowRequestRecord, WorkflowRequestStatus
 from redis_store.storage.keys import workflow_fingerprint
 
+# What scripts read or write comes first: see lua/include/row_format.lua.
+Values = tuple[
+    datetime | None,  # closed_at
+    datetime | None,  # answered_at
+    UUID | None,  # last_response_run_id
+    datetime,  # requested_at
+    datetime | None,  # expires_at
+    str,  # workflow_name
+    UUID,  # run_id
+    str,  # tenant_id
+    str,  # session_id
+    str,  # request_id
+    str,  # port_id
+    int,  # event_sequence
+    bool,  # whether it was published, and so has an event
+]
+
 _OPEN, _CLOSED = WorkflowRequestStatus.Open, WorkflowRequestStatus.Closed
+_ARRAY_32, _TRUE = b"\xdd", b"\xc3"
 _records = Drafts(WorkflowRequestRecord)
-parse_time = datetime.fromisoformat
-event_order = attrgetter("event_sequence", "request_id")
+_unpack = msgpack.Decoder(list[Values]).decode
+event_order = itemgetter(11, 9)  # of Values: event_sequence, request_id
 
 
-def _row_schema(
-    time: core_schema.CoreSchema, name: core_schema.CoreSchema, number: core_schema.CoreSchema
-) -> core_schema.CoreSchema:
-    run, maybe = core_schema.uuid_schema(), core_schema.nullable_schema
-    times_and_runs = [maybe(time), maybe(time), maybe(run), time, maybe(time), run]
-    texts = [name, name, name, name, core_schema.str_schema()]
-    return core_schema.tuple_schema([*times_and_runs, *texts, number, number])
+def _without_subclass(value: Any) -> datetime | str | int:
+    """Such as the times of pandas and pendulum, which msgspec does not take as they are."""
+    if isinstance(value, datetime):
+        return datetime.combine(value.date(), value.timetz())
+    return str.__str__(value) if isinstance(value, str) else int(value)
 
 
-# Times stay text here: datetime.fromisoformat is quicker than pydantic, and gives datetime.UTC.
-_read = SchemaValidator(
-    core_schema.list_schema(
-        _row_schema(core_schema.str_schema(), core_schema.str_schema(), core_schema.int_schema())
-    ),
-).validate_json
+pack = msgpack.Encoder(uuid_format="bytes", enc_hook=_without_subclass).encode
 
-_is_sound = SchemaValidator(
-    _row_schema(
-        core_schema.datetime_schema(tz_constraint=0),
-        core_schema.str_schema(pattern=r"[^\s\x1c-\x1f]"),
+
+def _soundness() -> SchemaValidator:
+    time, run = core_schema.datetime_schema(tz_constraint=0), core_schema.uuid_schema()
+    name, maybe = core_schema.str_schema(pattern=r"[^\s\x1c-\x1f]"), core_schema.nullable_schema
+    values: list[core_schema.CoreSchema] = [
+        *(maybe(time), maybe(time), maybe(run), time, maybe(time), name, run, name, name, name),
+        core_schema.str_schema(),
         core_schema.int_schema(ge=0, lt=1 << 64),
-    ),
-    {"strict": True},
-).isinstance_python
+        core_schema.any_schema(),
+    ]
+    return SchemaValidator(core_schema.tuple_schema(values), {"strict": True})
 
 
-def parse(rows: Iterable[bytes]) -> list[tuple[Any, ...]]:
+_is_sound = _soundness().isinstance_python
+
+
+def parse(rows: Sequence[bytes]) -> list[Values]:
     try:
-        values: list[tuple[Any, ...]] = _read(b"[%b]" % b",".join(rows))
-    except ValidationError as error:
+        return _unpack(b"".join((_ARRAY_32, len(rows).to_bytes(4), *rows)))
+    except (DecodeError, UnicodeError) as error:
         raise StoreError("a stored row is damaged: run check to find it") from error
-    return values
 
 
-def decode(rows: Iterable[bytes]) -> list[WorkflowRequestRecord]:
+def decode(rows: Sequence[bytes]) -> list[WorkflowRequestRecord]:
+    return records(parse(rows))
+
+
+def records(parsed: Iterable[Values]) -> list[WorkflowRequestRecord]:
     drafts, new = [], _records.new
     for (
-        closed, answered, response_run, requested, expires, run,
-        tenant, request, session, workflow, port, sequence, _,
-    ) in parse(rows):  # fmt: skip
+        closed, answered, response_run, requested, expires, workflow,
+        run, tenant, session, request, port, sequence, _,
+    ) in parsed:  # fmt: skip
         record = new()
         record.tenant_id = tenant
         record.run_id = run
@@ -75,56 +90,47 @@ def decode(rows: Iterable[bytes]) -> list[WorkflowRequestRecord]:
         record.workflow_name = workflow
         record.port_id = port
         record.event_sequence = sequence
-        record.requested_at = parse_time(requested)
-        record.expires_at = expires and parse_time(expires)
+        record.requested_at = requested
+        record.expires_at = expires
         record.status = _CLOSED if closed else _OPEN
-        record.answered_at = answered and parse_time(answered)
+        record.answered_at = answered
         record.last_response_run_id = response_run
-        record.closed_at = closed and parse_time(closed)
+        record.closed_at = closed
         drafts.append(record)
     return _records.finish(drafts)
 
 
-def _values(record: WorkflowRequestRecord, published: bool) -> tuple[Any, ...]:
+def _values(record: WorkflowRequestRecord, published: bool) -> Values:
     return (
         record.closed_at,
         record.answered_at,
         record.last_response_run_id,
         record.requested_at,
         record.expires_at,
+        record.workflow_name,
         record.run_id,
         record.tenant_id,
-        record.request_id,
         record.session_id,
-        record.workflow_name,
+        record.request_id,
         record.port_id,
         record.event_sequence,
-        int(published),
+        published,
     )
-
-
-def compact(times_and_runs: object) -> bytes:
-    """JSON with ISO 8601's basic format and UUIDs as bare digits, to save memory in each row."""
-    return to_json(times_and_runs).translate(None, b"-:")
-
-
-def _dump(values: tuple[Any, ...]) -> bytes:
-    return b"%b,%b" % (compact(values[:6])[:-1], to_json(values[6:])[1:])
 
 
 def encode(
     record: WorkflowRequestRecord, *, published: bool = False
 ) -> tuple[WorkflowRequestRecord, bytes]:
-    """The record, validated, and its JSON.
+    """The record, validated, and its row.
 
     `model_copy` skips validation, and one bad row would break its tenant's pages. So each record
     gets a quick check here, and the model's own when that leaves a doubt.
     """
     values = _values(record, published)
-    if _is_sound(values) and len(row := _dump(values)) <= MAX_NAME_BYTES:
+    if _is_sound(values) and len(row := pack(values)) <= MAX_NAME_BYTES:
         return record, row
     record = WorkflowRequestRecord.model_validate(vars(record))
-    return record, _dump(_values(record, published))
+    return record, pack(_values(record, published))
 
 
 def entry(record: WorkflowRequestRecord, *, state: bytes = b"o", published: bool = False) -> bytes:
@@ -141,14 +147,11 @@ def entry(record: WorkflowRequestRecord, *, state: bytes = b"o", published: bool
 
 
 def published_tail(
-    tenant: str, run: UUID, request: str, session: str, workflow: str, port: str, sequence: int
+    workflow: str, run: UUID, tenant: str, session: str, request: str, port: str, sequence: int
 ) -> bytes:
     """The end of a row whose times and marks the server fills in."""
-    return b",%b,%b" % (
-        compact(run),
-        to_json((tenant, request, session, workflow, port, sequence, 1))[1:],
-    )
+    return pack((workflow, run, tenant, session, request, port, sequence, True))[1:]
 
 
 def is_published(row: bytes) -> bool:
-    return row.endswith(b"1]")
+    return row.endswith(_TRUE)

@@ -16,7 +16,7 @@ _RESPONSE_MARK = b"\x8a\x75\xb3\x5e"
 
 def decode(tenant_id: str, run_id: UUID, stored: bytes) -> WorkflowRun:
     status = _STATUSES[stored[0]]
-    session, workflow, _, error, _ = stored[15:].split(END, 4)
+    session, workflow, _, error = stored[15:].split(END)
     return WorkflowRun.model_construct(
         tenant_id=tenant_id,
         run_id=run_id,

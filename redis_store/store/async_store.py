@@ -85,11 +85,10 @@ class AsyncRedisRequestStore:
 
     async def list_by_run(self, run_id: UUID | str) -> Records:
         """Every row of the run, open or closed, by `event_sequence` and `request_id`."""
-        run = check("run_id", fields.uuid, run_id).bytes
+        run_id = check("run_id", fields.uuid, run_id)
         tenant = await self._backend.tenant(self._tenant_id)
-        found = rows.decode(await self._backend.run("list_by_run", tenant, run))
-        found.sort(key=rows.event_order)
-        return found
+        found = rows.parse(await listing.rows_of_run(self._backend, tenant, run_id))
+        return rows.records(sorted(found, key=rows.event_order))
 
     async def mark_answered(
         self, session_id: str, request_id: str, response_run_id: UUID | str, answered_at: datetime
@@ -98,8 +97,8 @@ class AsyncRedisRequestStore:
         arguments = (
             check("session_id", fields.name, session_id),
             check("request_id", fields.name, request_id),
-            rows.compact(check("answered_at", fields.moment, answered_at)),
-            rows.compact(check("response_run_id", fields.uuid, response_run_id)),
+            rows.pack(check("answered_at", fields.moment, answered_at)),
+            rows.pack(check("response_run_id", fields.uuid, response_run_id)),
         )
         tenant = await self._backend.tenant(self._tenant_id)
         return int(await self._backend.run("mark_answered", tenant, *arguments))
@@ -121,7 +120,7 @@ class AsyncRedisRequestStore:
     async def get_run(self, run_id: UUID | str) -> WorkflowRun | None:
         run_id = check("run_id", fields.uuid, run_id)
         tenant = await self._backend.tenant(self._tenant_id)
-        call = Call(tenant.partition, (b"HGET", tenant.key("runs"), run_id.bytes))
+        call = Call(tenant.partition, (b"LINDEX", tenant.run_key(run_id), 0))
         stored = await self._backend.link.call(call)
         return runs.decode(tenant.name, run_id, stored) if stored else None
 

@@ -1,6 +1,8 @@
-"""Pages and counts of a tenant's listings."""
+"""Reading a tenant's rows: pages and counts of its listings, and the rows of a run."""
 
+from collections.abc import Callable
 from typing import Any, TypedDict
+from uuid import UUID
 
 from redis_store import fields
 from redis_store.cursors import from_cursor
@@ -12,6 +14,9 @@ from redis_store.store.backend import Backend
 from redis_store.transport.link import Call
 
 _MAX_SKIP = 1 << 40
+_FIRST_PAGE = WorkflowRequestQuery()
+_validate_query: Callable[[Any], WorkflowRequestQuery]
+_validate_query = WorkflowRequestQuery.__pydantic_validator__.validate_python
 
 
 class QueryFields(TypedDict, total=False):
@@ -25,10 +30,11 @@ class QueryFields(TypedDict, total=False):
 
 
 def query_of(query: WorkflowRequestQuery | None, keywords: QueryFields) -> WorkflowRequestQuery:
-    if query is not None and not isinstance(query, WorkflowRequestQuery):
+    if query is None:
+        return fields.check("", _validate_query, keywords) if keywords else _FIRST_PAGE
+    if not isinstance(query, WorkflowRequestQuery):
         raise InvalidInputError("query: must be a WorkflowRequestQuery")
-    values = keywords if query is None else {**vars(query), **keywords}
-    return fields.check("", WorkflowRequestQuery.model_validate, values)
+    return fields.check("", _validate_query, {**vars(query), **keywords})
 
 
 def window(after: str | None, skip: int, take: int) -> tuple[bytes, int, int]:
@@ -48,20 +54,10 @@ async def page(
     """The stored rows, each followed by its event if asked."""
     listing = tenant.listing(query.state, query.workflow_name)
     after, skip, take = window(query.after, query.skip, query.take)
-    if backend.can_sort and not after:
-        command = (b"SORT_RO", listing, b"BY", b"nosort", b"LIMIT", skip, take)
-        gets = (b"GET", tenant.row_pattern, b"GET", tenant.event_pattern)
-        call = Call(tenant.partition, command + (gets if with_events else gets[:2]))
-        try:
-            found: list[Any] = await backend.link.call(call)
-        except StoreUnavailableError:
-            raise
-        except StoreError as error:
-            # Restricted users and Redis 7.0 clusters may not SORT by pattern.
-            backend.can_sort = "sort" not in str(error).lower()
-        else:
-            if None not in found or (with_events and _lacks_nothing(found)):
-                return found
+    if not after:
+        found = await _without_script(backend, tenant, listing, skip, take, with_events)
+        if found is not None:
+            return found
 
     found, width = [], 1 + with_events
     while True:
@@ -72,6 +68,33 @@ async def page(
         if not short_after:
             return found
         after, skip = short_after, 0
+
+
+async def rows_of_run(backend: Backend, tenant: Tenant, run_id: UUID) -> list[bytes]:
+    run = tenant.run_key(run_id)
+    found = await _without_script(backend, tenant, run, 1, fields.MAX_ROWS_PER_RUN, False)
+    return await backend.run("list_by_run", tenant, run_id.bytes) if found is None else found
+
+
+async def _without_script(
+    backend: Backend, tenant: Tenant, ids: bytes, skip: int, take: int, with_events: bool
+) -> list[Any] | None:
+    """The rows for a range of the ids at a key, or None if only a script can tell them."""
+    if not backend.can_sort:
+        return None
+    command = (b"SORT_RO", ids, b"BY", b"nosort", b"LIMIT", skip, take, b"GET", tenant.row_pattern)
+    call = Call(
+        tenant.partition, (*command, b"GET", tenant.event_pattern) if with_events else command
+    )
+    try:
+        found: list[Any] = await backend.link.call(call)
+    except StoreUnavailableError:
+        raise
+    except StoreError as error:
+        # Restricted users and Redis 7.0 clusters may not SORT by pattern.
+        backend.can_sort = "sort" not in str(error).lower()
+        return None
+    return found if all(found) or (with_events and _lacks_nothing(found)) else None
 
 
 def _lacks_nothing(found: list[Any]) -> bool:

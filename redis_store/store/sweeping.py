@@ -82,7 +82,7 @@ async def _claim(
     finally:
         backend.unclaimed.get().calls += unsettled
     steps = [reply for reply in replies if not isinstance(reply, StoreError)]
-    claimed += rows.decode(found for _, found in steps if found)
+    claimed += rows.decode([row for _, found in steps for row in found])
     raise_first(replies)
     return any(more for more, _ in steps)
 

@@ -1,10 +1,7 @@
 """Tokens that let the server recognise a call that is sent again. See lua/include/once.lua."""
 
 import os
-from collections import defaultdict
 from time import monotonic
-
-from redis_store.storage.keys import Partition
 
 # The server keeps a lane's receipt for an hour from its first use.
 _LANE_LIFE = 600
@@ -13,27 +10,23 @@ _LANE_LIFE = 600
 class Lane:
     """Carries one call at a time, so the server needs only its latest receipt."""
 
-    __slots__ = ("id", "number", "retires_at")
+    __slots__ = ("_number", "home", "id", "retires_at")
 
-    def __init__(self) -> None:
+    def __init__(self, home: list["Lane"]) -> None:
+        self.home = home  # where it waits between calls
         self.id = os.urandom(8).hex().encode()
-        self.number = 0
         self.retires_at = monotonic() + _LANE_LIFE
+        self._number = 0
 
     def next_token(self) -> bytes:
-        self.number += 1
-        return b"%b%010d" % (self.id, self.number)
+        self._number += 1
+        return b"%b%010d" % (self.id, self._number)
 
 
-class Lanes:
-    def __init__(self) -> None:
-        self.idle: defaultdict[Partition, list[Lane]] = defaultdict(list)
-
-    def take(self, partition: Partition) -> Lane:
-        idle = self.idle[partition]
-        try:
-            while (lane := idle.pop()).retires_at < monotonic():
-                pass
-        except IndexError:
-            return Lane()
-        return lane
+def take_lane(idle: list[Lane]) -> Lane:
+    try:
+        while (lane := idle.pop()).retires_at < monotonic():
+            pass
+    except IndexError:
+        return Lane(idle)
+    return lane

@@ -13,7 +13,7 @@ from redis_store.errors import NotConfirmedError, StoreError, StoreUnavailableEr
 from redis_store.storage.keys import Partition
 from redis_store.storage.scripts import Script, script
 from redis_store.transport.failures import Remedy, public_error, remedy
-from redis_store.transport.lanes import Lane, Lanes
+from redis_store.transport.lanes import Lane, take_lane
 from redis_store.transport.runtime import Local, Runtime
 from redis_store.transport.servers import Servers
 from redis_store.transport.sources import Address, Source
@@ -65,7 +65,9 @@ class Link:
         self.min_replicas, self.fsync = min_replicas, fsync
         self._confirm_ms = int(source.reply_timeout(timeout) * 500)
         self._confirms = bool(min_replicas or fsync)
-        self._lanes = Local(Lanes)
+        self._idle_lanes: Local[defaultdict[Partition, list[Lane]]] = Local(
+            lambda: defaultdict(list)
+        )
         self._hangs_until: dict[Address | None, float] = {}
         self.is_closed = False
 
@@ -74,7 +76,7 @@ class Link:
         verb = b"EVALSHA" if lua.writes else b"EVALSHA_RO"
         if not lua.takes_token:
             return Call(partition, (verb, lua.sha, b"1", partition.prefix, *arguments), lua)
-        lane = self._lanes.get().take(partition)
+        lane = take_lane(self._idle_lanes.get()[partition])
         command = (verb, lua.sha, b"1", partition.prefix, lane.next_token(), *arguments)
         return Call(partition, command, lua, lane)
 
@@ -89,7 +91,7 @@ class Link:
             return reply
         finally:
             if call.lane:
-                self._lanes.get().idle[call.partition].append(call.lane)
+                call.lane.home.append(call.lane)
 
     async def all(self, calls: Sequence[Call]) -> list[Any]:
         """The replies to all calls, in one round trip a server. Raises the first error."""
@@ -103,7 +105,7 @@ class Link:
         replies = await self._recover(calls, await self._scatter(calls), patience)
         for call, reply in zip(calls, replies, strict=True):
             if call.lane and not isinstance(reply, StoreUnavailableError):
-                self._lanes.get().idle[call.partition].append(call.lane)
+                call.lane.home.append(call.lane)
         return replies
 
     async def available(self, calls: Sequence[Call], patience: float | None = None) -> list[Any]:
@@ -247,7 +249,7 @@ class Link:
         try:
             goodbyes = [
                 self.script("forget_lanes", partition, *(lane.id for lane in lanes[:4000]))
-                for partition, lanes in list(self._lanes.get().idle.items())
+                for partition, lanes in list(self._idle_lanes.get().items())
             ]
             await self.each(goodbyes, patience=0)  # what is left, the server sweeps up later
         finally:

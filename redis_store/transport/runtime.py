@@ -102,9 +102,7 @@ class _Thread:
 
 class Threads:
     is_async = False
-
-    def owner(self) -> object:
-        return os.getpid()
+    owner = staticmethod(os.getpid)
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -154,9 +152,7 @@ class _LoopTask:
 
 class Asyncio:
     is_async = True
-
-    def owner(self) -> object:
-        return asyncio.get_running_loop()
+    owner = staticmethod(asyncio.get_running_loop)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -55,7 +55,7 @@ def test_a_stray_member_is_found_and_removed(root, kind):
 def test_runs_are_rebuilt_from_their_rows_beside_a_worker(root, store, server, namespace):
     records = put(store, *(row(f"q{n}", run=1, time=n) for n in range(150)))
     raw = Raw(root)
-    for key in raw.keys("runs", "requests", "sessions", "list"):
+    for key in raw.keys("run", "requests", "sessions", "list"):
         raw.send("DEL", key)
     with open_store(server.url, namespace=namespace) as other:
         assert root.repair(progress=lambda _: worker_of(inbox_of(other)).run_once()).ok
@@ -82,7 +82,7 @@ def test_what_repair_cannot_bring_back_is_reported_and_kept(root, store, inbox):
     publish(inbox, "a", "b")
     raw = Raw(root)
     raw.send("DEL", raw.keys("event")[0])
-    raw.send("HSET", raw.keys("row")[1], "json", "[broken")
+    raw.send("HSET", raw.keys("row")[1], "row", "broken")
     report = root.repair()
     assert not report.ok
     assert {p.description.split(":")[0] for p in report.problems if not p.repaired} == {

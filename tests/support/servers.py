@@ -57,7 +57,9 @@ class _Resource:
         self._stack.close()
 
     def _folder(self):
-        return Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="redis-store-")))
+        # A killed server's child may still be writing its log.
+        folder = tempfile.TemporaryDirectory(prefix="redis-store-", ignore_cleanup_errors=True)
+        return Path(self._stack.enter_context(folder))
 
 
 class Tls:

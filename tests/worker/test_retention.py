@@ -116,12 +116,13 @@ async def live_through(server, lifecycles):
 @pytest.mark.timeout(600)
 def test_a_soak_returns_keys_and_memory_to_where_they_began():
     def usage():
+        server.admin.script_flush("SYNC")  # Lua's heap swings with its garbage collector
         time.sleep(1)  # the server shrinks its tables in the background
         memory = server.admin.info("memory")
         return server.admin.dbsize(), memory["used_memory"] - memory["mem_clients_normal"]
 
     with Server() as server:
-        asyncio.run(live_through(server, 500))  # loads the scripts
+        asyncio.run(live_through(server, 500))  # makes each command's statistics
         keys_before, bytes_before = usage()
         asyncio.run(live_through(server, 100_000))
         keys_after, bytes_after = usage()
