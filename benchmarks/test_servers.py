@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks.report import duration, times, verdict
 from benchmarks.rig import LOGGED, Stores
-from benchmarks.shapes import SHAPES, TYPICAL
+from benchmarks.shapes import SHAPES, START, TYPICAL, Shape, take
 from benchmarks.timing import medians, timed
 from benchmarks.works import ALL_DUE, NEW_ROWS, WORKS, Supply, caller
 from redis_store import Inbox, RedisRequestStore
@@ -31,8 +31,10 @@ def test_memory(rig, report, shape):
         Stores(redis=store).load(shape.stream(seed=1), 100)
         before = used_memory(server)
         stored = Stores(redis=store).load(shape.stream(), rig.rows)
+        for number in range(shape.tenants):  # reading moves a small listing out of its compact form
+            store.for_tenant(shape.tenant(number)).list()
         size = (used_memory(server) - before) / len(stored)
-    required = verdict("1,300", size <= 1300) if shape is TYPICAL else ""
+    required = verdict("1,300", size <= 1300)
     report.row("Memory for an open row", data=shape.name, bytes=f"{size:,.0f}", required=required)
 
 
@@ -86,6 +88,7 @@ def test_time_on_the_server(rig, report, pytestconfig):
     with Server(**config) as server, RedisRequestStore.from_url(server.url) as root:
         stream, store, out = TYPICAL.stream(), root.for_tenant(TYPICAL.tenant(0)), io.StringIO()
         inbox, few = Inbox(root).for_tenant("inbox"), rig.rows // 10
+        worker, _ = recording_worker(inbox, concurrency=64, retention=None)
 
         def backlog():
             for session in range(few):
@@ -93,6 +96,21 @@ def test_time_on_the_server(rig, report, pytestconfig):
                     inbox,
                     publish(inbox, "a", request("b", expires_at=ALL_DUE), session_id=str(session)),
                 )
+
+        def across_large_runs():
+            large = Shape("large runs", rows_per_run=1000, decoration="-" * 100)
+            runs, records = take(large.stream(seed=1), rig.rows)
+            root.add_runs(runs)
+            for sequence in range(1000):
+                due = {"expires_at": START + timedelta(seconds=sequence)}
+                root.add([record.model_copy(update=due) for record in records[sequence::1000]])
+            root.expire(START + timedelta(seconds=998), len(records))
+
+        def control():
+            """The same work on every call, so that a long one is the machine's doing."""
+            until = time.monotonic() + rows / 10_000
+            while time.monotonic() < until:
+                server.admin.eval("for i = 1, 500000 do end", 0)
 
         steps = {
             "add_runs, add": lambda: [
@@ -104,16 +122,18 @@ def test_time_on_the_server(rig, report, pytestconfig):
             "import": lambda: root.import_lines(out.getvalue().splitlines()),
             "check, stats": lambda: (root.check(), root.stats()),
             "expire": lambda: [root.expire(ALL_DUE, few) for _ in range(rows // few + 1)],
-            "worker with a backlog": recording_worker(inbox, concurrency=64, retention=None)[
-                0
-            ].run_once,
+            "worker with a backlog": worker.run_once,
             "purge": lambda: root.purge(ALL_DUE, rows // 2),
             "erase_tenant": store.erase_tenant,
+            "add and expire across runs of 1,000 rows": across_large_runs,
+            "control: an empty loop in Lua": control,
         }
         for work, step in steps.items():
             server.admin.slowlog_reset()
             step()
-            taken = sorted(entry[2] for entry in server.send("SLOWLOG", "GET", -1)) or [0]
+            entries = server.send("SLOWLOG", "GET", -1)
+            # A command inside a script is logged too, without the client's address.
+            taken = sorted(entry[2] for entry in entries if HOST.encode() in entry[4]) or [0]
             report.row(
                 f"Commands over 0.3 ms on the server, with {rows:,} rows",
                 work=work,

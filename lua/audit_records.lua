@@ -5,7 +5,7 @@
 --#include cleaning
 --#include findings
 --#include deliveries
-local STEP = 200
+local STEP = 100
 local tenant, work, audits = tenant_of(ARGV[2]), 0, {}
 
 local function renumber(run, ids)

@@ -24,7 +24,7 @@ for _, member in ipairs(lapsed) do
 end
 commit()
 
-expire_rows(now(), STEP / 4)
+expire_rows(now(), STEP / 3)
 visit_shelf(STRANDED, NEVER, STEP / 2, function(run) settle_run(run, now()) end)
 commit()
 

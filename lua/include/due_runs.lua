@@ -2,7 +2,7 @@
 --#include runs
 
 -- Work in one step, in runs and rows. One run is never split, so it alone can pass this.
-local STEP = 200
+local STEP = 96
 
 -- Members of an index that begin with a stamp up to `stamp`.
 local function due_members(index, stamp, limit)

@@ -12,6 +12,7 @@ from redis_store.storage import rows
 from redis_store.storage.keys import Tenant
 from redis_store.store.backend import Backend
 from redis_store.transport.link import Call
+from redis_store.transport.wires import Argument
 
 _MAX_SKIP = 1 << 40
 _FIRST_PAGE = WorkflowRequestQuery()
@@ -54,10 +55,9 @@ async def page(
     """The stored rows, each followed by its event if asked."""
     listing = tenant.listing(query.state, query.workflow_name)
     after, skip, take = window(query.after, query.skip, query.take)
-    if not after:
-        found = await _without_script(backend, tenant, listing, skip, take, with_events)
-        if found is not None:
-            return found
+    found = await _by_sort(backend, tenant, listing, after, skip, take, with_events)
+    if found is not None:
+        return found
 
     found, width = [], 1 + with_events
     while True:
@@ -72,20 +72,30 @@ async def page(
 
 async def rows_of_run(backend: Backend, tenant: Tenant, run_id: UUID) -> list[bytes]:
     run = tenant.run_key(run_id)
-    found = await _without_script(backend, tenant, run, 1, fields.MAX_ROWS_PER_RUN, False)
+    found = await _by_sort(backend, tenant, run, b"", 1, fields.MAX_ROWS_PER_RUN, False)
     return await backend.run("list_by_run", tenant, run_id.bytes) if found is None else found
 
 
-async def _without_script(
-    backend: Backend, tenant: Tenant, ids: bytes, skip: int, take: int, with_events: bool
+async def _by_sort(
+    backend: Backend,
+    tenant: Tenant,
+    key: bytes,
+    after: bytes,
+    skip: int,
+    take: int,
+    with_events: bool,
 ) -> list[Any] | None:
-    """The rows for a range of the ids at a key, or None if only a script can tell them."""
+    """The rows for a range of the row ids at `key`, or None if SORT_RO cannot tell them."""
     if not backend.can_sort:
         return None
-    command = (b"SORT_RO", ids, b"BY", b"nosort", b"LIMIT", skip, take, b"GET", tenant.row_pattern)
-    call = Call(
-        tenant.partition, (*command, b"GET", tenant.event_pattern) if with_events else command
-    )
+    command: tuple[Argument, ...]
+    command = (b"SORT_RO", key, b"BY", b"nosort", b"LIMIT", skip, take, b"GET", tenant.row_pattern)
+    if with_events:
+        command += (b"GET", tenant.event_pattern)
+    if after:
+        call = backend.link.script("sort_behind", tenant.partition, *command, after)
+    else:
+        call = Call(tenant.partition, command)
     try:
         found: list[Any] = await backend.link.call(call)
     except StoreUnavailableError:

@@ -14,7 +14,7 @@ from redis_store.store.backend import Backend, progress
 from redis_store.transport.link import Call, raise_first
 
 T = TypeVar("T")
-_STEP = 100
+_STEP = 50  # rows or runs: a few milliseconds on a server that holds millions
 
 
 async def _earliest(

@@ -58,12 +58,13 @@ def test_every_write_gives_its_first_result(store, proxy):
     assert proxy.dropped == 8
 
 
-def test_a_request_lives_once_although_every_other_reply_is_lost(store, proxy, direct):
+def test_a_request_lives_once_although_every_other_reply_is_lost(store, proxy, direct, namespace):
     seen = set()
 
     def first_time(request):
-        is_new = b"EVALSHA\r" in request and request not in seen
-        seen.add(request)
+        script, _, arguments = request.partition(namespace.encode())
+        is_new = b"EVAL" in script and arguments not in seen
+        seen.add(arguments)
         return is_new
 
     proxy.should_drop = first_time
@@ -94,7 +95,7 @@ def test_rows_claimed_during_an_outage_go_to_the_repeated_call(store, proxy, dir
 
 
 def test_rows_claimed_before_a_server_is_lost_are_returned(store, proxy, direct):
-    put(direct, *(row(f"q{n}", run=1, deadline=n) for n in range(150)))
+    put(direct, *(row(f"q{n}", run=1, deadline=n) for n in range(100)))
     assert len(store.expire(at(999), 1)) == 1
     steps = []
 
@@ -104,7 +105,7 @@ def test_rows_claimed_before_a_server_is_lost_are_returned(store, proxy, direct)
         return proxy.is_cut
 
     proxy.should_drop = cut_at_second_step
-    assert len(store.expire(at(999), 999)) == 100
+    assert len(store.expire(at(999), 999)) == 50
     proxy.should_drop, proxy.is_cut = lambda request: False, False
     assert [len(store.expire(at(999), limit)) for limit in (40, 999)] == [40, 9]
 
