@@ -38,7 +38,7 @@ class Rig:
             ours = (
                 f"{self.server.admin.info()['redis_version']}, appendonly yes, appendfsync everysec"
             )
-        libraries = ("redis", "hiredis", "pydantic", "psycopg", "asyncpg")
+        libraries = ("redis", "hiredis", "msgspec", "pydantic", "psycopg", "asyncpg")
         return {
             "machine": f"{os.cpu_count()} cores, {platform.machine()}",
             "Python": platform.python_version(),

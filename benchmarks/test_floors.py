@@ -9,6 +9,8 @@ from benchmarks.shapes import TYPICAL
 from benchmarks.timing import in_turns
 from benchmarks.works import NEW_ROWS, TURNS, WORKS, Supply, caller
 
+PROFILED = ("first page of 50", "list_by_run")  # and every write
+
 
 def seconds_on_server(server):
     """In all, and in the commands alone, without the scripts that call them."""
@@ -33,7 +35,7 @@ def test_floors(rig, report):
             wire.send_packed_command([b"PING\r\n"], False)
             wire.read_response()
 
-        for work in (work for work in WORKS if (work.required or 2) < 2 or work is WORKS[0]):
+        for work in (work for work in WORKS if work.name in PROFILED or not work.is_read):
             calls = {side: caller(stores[side], work, supplies[side]) for side in stores}
             rig.server.admin.config_resetstat()
             samples = in_turns(calls | {"ping": ping}, turns=TURNS, each=work.calls)

@@ -19,6 +19,8 @@ from redis_store import Inbox, RedisRequestStore
 from tests.support.samples import answer, publish, recording_worker, request
 from tests.support.servers import HOST, Server, eventually
 
+LARGE = "x" * 1_000_000
+
 
 def used_memory(server):
     return server.admin.info("memory")["used_memory"]
@@ -106,6 +108,18 @@ def test_time_on_the_server(rig, report, pytestconfig):
                 root.add([record.model_copy(update=due) for record in records[sequence::1000]])
             root.expire(START + timedelta(seconds=998), len(records))
 
+        def large_answers():
+            for session in range(100):
+                pending = publish(inbox, request(form="Text"), session_id=f"large-{session}")
+                inbox.respond(pending.run_id, "q", text=LARGE)
+            worker.run_once()
+            inbox.store.erase_tenant()
+
+        def large_page():
+            for session in range(50):
+                publish(inbox, request(prompt=LARGE), session_id=str(session))
+            inbox.list()
+
         def control():
             """The same work on every call, so that a long one is the machine's doing."""
             until = time.monotonic() + rows / 10_000
@@ -126,6 +140,8 @@ def test_time_on_the_server(rig, report, pytestconfig):
             "purge": lambda: root.purge(ALL_DUE, rows // 2),
             "erase_tenant": store.erase_tenant,
             "add and expire across runs of 1,000 rows": across_large_runs,
+            "answers of 1 MB: respond, deliver, erase": large_answers,
+            "prompts of 1 MB: publish 50, list them": large_page,
             "control: an empty loop in Lua": control,
         }
         for work, step in steps.items():

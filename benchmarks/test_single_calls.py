@@ -12,12 +12,12 @@ from benchmarks.shapes import SHAPES, TYPICAL
 from benchmarks.works import NEW_ROWS, TURNS, WORKS, Supply
 
 PAIR = ["redis", "postgres"]
-OTHER_WAYS = ["redis-async", "postgres-async", "sqlite", "redis-acl", "redis-cluster"]
+OTHER_SIDES = ["redis-async", "postgres-async", "sqlite", "redis-acl", "redis-cluster"]
 NEEDS_OWN_SERVERS = {"redis-acl", "redis-cluster"}
 
 
 def sides_of(shape, config):
-    sides = PAIR + OTHER_WAYS if shape is TYPICAL else PAIR
+    sides = PAIR + OTHER_SIDES if shape is TYPICAL else PAIR
     return [s for s in sides if not (config.option.redis_url and s in NEEDS_OWN_SERVERS)]
 
 
@@ -26,7 +26,7 @@ def pytest_generate_tests(metafunc):
         pytest.param(shape, work, side, id=f"{shape.name}-{work.name}-{side}-{turn}")
         for shape in SHAPES
         for work, turn, side in product(WORKS, range(TURNS), sides_of(shape, metafunc.config))
-        if shape is TYPICAL or not (work.name == "page half way down" and shape.tenants > 1)
+        if not (work.name == "page half way down" and shape.tenants > 1)
     ]
     metafunc.parametrize(("shape", "work", "side"), cases)
 

@@ -2,7 +2,7 @@
 --
 -- ARGV   '1' to repair, tenant or '', the index's name, its key, then the members
 -- Reply  findings
---#include cleaning
+--#include allow_when_full
 --#include findings
 --#include questions
 --#include due_runs

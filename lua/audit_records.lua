@@ -1,8 +1,8 @@
--- Checks runs, logical requests, questions and events against the rows, and that they are indexed.
+-- Checks runs, requests, questions, answers and events against the rows, and that they are indexed.
 --
--- ARGV   '1' to repair, tenant, 'run' or 'requests' or 'question' or 'event', then their ids
+-- ARGV   '1' to repair, tenant, the name of the records' key, then their ids
 -- Reply  findings, and last how many ids were checked
---#include cleaning
+--#include allow_when_full
 --#include findings
 --#include deliveries
 local STEP = 100
@@ -91,7 +91,10 @@ function audits.question(id)
   if next(question) and request.entries == '' then
     found('a question has no row', key)
     if repairs and question.delivery then drop_delivery(request) end
-    return mend('DEL', key)
+    return mend('DEL', key, response_key(request))
+  end
+  if question.answer_digest and redis.call('EXISTS', response_key(request)) == 0 then
+    found("a question's answer is lost", key, true)
   end
   if not question.delivery then return end
   local is_counted = question.delivery == 'failed'
@@ -104,6 +107,15 @@ function audits.question(id)
       index_delivery(request)
       schedule(tenant, request.session)
     end
+  end
+end
+
+function audits.response(id)
+  local request = request_by_id(tenant, id)
+  local key = response_key(request)
+  if not question_of(request).answer_digest and redis.call('EXISTS', key) == 1 then
+    found('an answer has no question', key)
+    mend('DEL', key)
   end
 end
 

@@ -2,7 +2,7 @@
 --
 -- ARGV   '1' to repair, then for each row: tenant, tenant's name, session, workflow, request, entry
 -- Reply  findings
---#include cleaning
+--#include allow_when_full
 --#include findings
 --#include insert_row
 --#include row_format
@@ -27,18 +27,18 @@ local function audit(fingerprint, tenant_name, session, workflow, name, given)
   end
   local place = redis.call('LPOS', run.key, id)
   if not place then found('a row is not listed by its run', key) end
-  local ordinal = place and to_ordinal(place) or list_row(run, id, is_open_row(row))
+  local ordinal = place and to_ordinal(place) or append_row(run, id, is_open_row(row))
 
   -- The marks come from the row as it is now: it may have changed since the caller read it.
   local entry, at = find_entry(request, run_id)
   local state = byte(entry and not is_open(entry) and entry or given)
   if is_open_row(row) then state = OPEN end
   local expected = char(state, byte(given, 2)) .. (is_marked_row(row) and '1' or '0')
-    .. sub(given, 4)
-  if not entry or sub(entry, 1, #expected) ~= expected then
+    .. sub(given, 4) .. ordinal
+  if entry ~= expected then
     found("a row's entry in its logical request is missing or wrong", key)
     if entry then replace_entry(request, at, '') end
-    insert_entry(request, expected .. ordinal)
+    insert_entry(request, expected)
   end
 
   local member = state == OPEN and deadline_member(request, expected)

@@ -2,7 +2,7 @@
 --
 -- ARGV   token, tenant, session
 -- Reply  how many runs, followed by '+' if the step must be repeated
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include close_rows
 --#include deliveries

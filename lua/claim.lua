@@ -5,22 +5,25 @@
 --        then kind:workflow for each handler
 -- Reply  milliseconds until the next delivery is ready; then for each delivery its tenant's name,
 --        its question and, for an expiry, its row and event
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include mark_rows
 --#include ready
 local lease, lease_ms, most_attempts, first_backoff, longest_backoff, run_ids = unpack(ARGV, 1, 6)
-local HANDLERS, RECHECK_MS = 7, 500
-local limit = #run_ids / 16
+local HANDLERS, RECHECK_MS, ENOUGH_BYTES = 7, 500, 2 ^ 20
+local limit, bytes = #run_ids / 16, 0
 
 local function describe(request)
   local tenant, question = request.tenant, question_of(request)
   local entry = question.outcome == EXPIRATION and find_entry(request, question.source)
+  local described = describe_question(request, true)
+  local event = entry and event_of(request, entry) or false
+  bytes = bytes + #(event or described[4] or '')
   return {
     redis.call('HGET', partition_key('tenants'), tenant.id),
-    describe_question(request),
+    described,
     entry and row_of(request, entry) or false,
-    entry and event_of(request, entry) or false,
+    event,
   }
 end
 
@@ -89,7 +92,7 @@ end
 local function claim()
   local reply, memo = { 0 }, {}
   for _, ready in ipairs(ready_sessions()) do
-    local request = #memo < limit and choose(ready)
+    local request = #memo < limit and bytes < ENOUGH_BYTES and choose(ready)
     if request then
       begin_attempt(request, sub(run_ids, #memo * 16 + 1, #memo * 16 + 16))
       reply[#reply + 1] = describe(request)

@@ -2,7 +2,7 @@
 --
 -- ARGV   token, tenant, run, status, error, stamp or '' for now
 -- Reply  1 for the caller that closed it, else 0
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include close_rows
 --#include clock

@@ -1,25 +1,35 @@
 -- One step of erasing a run, a session or a tenant.
 --
--- ARGV   token, tenant, 'run' or 'session' or 'tenant', the run or session
--- Reply  how many runs, followed by '+' if the step must be repeated
---#include cleaning
+-- ARGV     token, tenant, 'run' or 'session' or 'tenant', the run or session
+-- Reply    how many runs, followed by '+' if the step must be repeated
+-- Refusals unindexed, for a tenant that still has rows when its session index is used up
+--#include allow_when_full
 --#include once
+--#include refuse
 --#include erase_runs
-local tenant, scope, id = tenant_of(ARGV[2]), ARGV[3], ARGV[4]
+local tenant, id, erase = tenant_of(ARGV[2]), ARGV[4], {}
 
-local function erase()
-  if scope == 'session' then
-    if drop_session_deliveries(tenant, id, STEP / 2) then return 0, true end
-    return visit_session(tenant, id, '', erase_run)
-  end
-  if scope == 'tenant' then return visit_sessions(tenant, '-', '+', erase_run) end
+function erase.run()
   local run = get_run(tenant, id)
   if run then erase_run(run) end
-  return run and 1 or 0, false
+  commit_erasure()
+  return progress(run and 1 or 0)
 end
 
-return once(function()
-  local count, more = erase()
+function erase.session()
+  local count, more = 0, drop_session_deliveries(tenant, id, STEP / 2)
+  if not more then count, more = visit_session(tenant, id, '', erase_run) end
   commit_erasure()
   return progress(count, more)
-end)
+end
+
+function erase.tenant()
+  local count, more = visit_sessions(tenant, '-', '+', erase_run)
+  commit_erasure()
+  local has_rows = redis.call('EXISTS', tenant.requests) == 1
+  if count == 0 and not more and has_rows then return refuse('unindexed') end
+  forget_tenant_if_empty(tenant)
+  return progress(count, more or has_rows)
+end
+
+return once(erase[ARGV[3]])

@@ -2,7 +2,7 @@
 --
 -- ARGV   token, now, limit
 -- Reply  '+' if more may be due or else '', then the rows
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include expire_rows
 local MEMO = TENANT_WIDTH + 18

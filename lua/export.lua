@@ -2,10 +2,10 @@
 --
 -- ARGV   tenant, member of the session index to continue behind or ''
 -- Reply  the member to continue behind, or nil at the end; then for each run: id, stored run, its
---        session's checkpoint, and for each row a list: row, event, state, question
---#include runs
+--        session's checkpoint, and for each row a list: row, event, state, question, answer
+--#include due_runs
 --#include questions
-local ENOUGH, MOST, BYTES_PER_ROW = 100, 400, 20000
+local ENOUGH, MOST = 100, 400
 local tenant = tenant_of(ARGV[1])
 local members = redis.call('ZRANGE', tenant_key(tenant, 'sessions'), '(' .. ARGV[2], '+', 'BYLEX',
   'LIMIT', 0, MOST)
@@ -25,8 +25,10 @@ for _, member in ipairs(members) do
       if row then
         local event = redis.call('GET', tenant_key(tenant, 'event', id))
         local state = sub(find_entry(request, run.id) or 'c', 1, 1)
-        item[#item + 1] = { row, event, state, redis.call('HGETALL', question_key(request)) }
-        work = work + 1 + (event and #event or 0) / BYTES_PER_ROW
+        local question = redis.call('HGETALL', question_key(request))
+        local answer = question[1] and redis.call('GET', response_key(request)) or false
+        item[#item + 1] = { row, event, state, question, answer }
+        work = work + 1 + (#(event or '') + #(answer or '')) / BYTES_PER_ROW
       end
     end
     reply[#reply + 1] = item

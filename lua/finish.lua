@@ -2,7 +2,7 @@
 --
 -- ARGV   token, tenant, session, lease, the error's name and text or '' twice
 -- Reply  1, or 0 if the lease was lost
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include attempts
 return once(function()

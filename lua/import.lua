@@ -2,7 +2,7 @@
 --
 -- ARGV   token, then for each run: tenant, tenant's name, run, session, workflow, origin, status,
 --        error, stamp, session's checkpoint, number of rows; and for each row: request, entry,
---        row, event or '', number of fields of its question, and those as names and values
+--        row, event or '', answer or '', number of fields of its question, and those in pairs
 -- Reply  how many runs were new
 --#include once
 --#include insert_row
@@ -16,13 +16,16 @@ local function take(count)
 end
 
 local function take_row()
-  local name, entry, packed, event, size = take(5)
+  local name, entry, packed, event, answer, size = take(6)
   local question = {}
   for _ = 1, tonumber(size) do
     local field, value = take(2)
     question[field] = value
   end
-  return { name = name, entry = entry, packed = packed, event = event, question = question }
+  return {
+    name = name, entry = entry, packed = packed, event = event, answer = answer,
+    question = question,
+  }
 end
 
 local function restore_delivery(request, delivery)
@@ -38,11 +41,12 @@ local function restore_delivery(request, delivery)
 end
 
 -- Every run of a request brings the question. Its delivery comes with the run that it holds.
-local function restore_question(run, request, given)
+local function restore_question(run, request, given, answer)
   local question, delivery = question_of(request), {}
   for _, field in ipairs(DELIVERY_FIELDS) do delivery[field], given[field] = given[field], nil end
   if not next(question) or given.outcome and not question.outcome then
     update_question(request, given)
+    if answer ~= '' then redis.call('SET', response_key(request), answer) end
   end
   if delivery.delivery then
     if question.source == run.id and given.source == run.id and not question.delivery then
@@ -72,7 +76,7 @@ local function restore_run()
     if row.event ~= '' then
       redis.call('SET', tenant_key(tenant, 'event', row_id(request, entry)), row.event)
     end
-    if next(row.question) then restore_question(run, request, row.question) end
+    if next(row.question) then restore_question(run, request, row.question, row.answer) end
   end
   end_run(run, tonumber(status), error_text, stamp)
   return 1

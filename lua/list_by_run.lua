@@ -1,4 +1,4 @@
--- Reads the rows of a run: for the inbox, or where SORT_RO cannot be used.
+-- Reads the rows of a run: for the inbox, for stranded runs, or where SORT_RO cannot be used.
 --
 -- ARGV   tenant, run, and '1' for the inbox's view: with events, and only while the run waits
 -- Reply  the rows, each followed by its event in the inbox's view

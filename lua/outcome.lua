@@ -9,7 +9,7 @@ local request = get_request(tenant_of(ARGV[1]), ARGV[2], ARGV[3])
 if request.entries == '' then return { 'unknown_request' } end
 
 local outcome = question_of(request).outcome
-if outcome == ANSWER then return { 'answered', describe_question(request) } end
+if outcome == ANSWER then return { 'answered', describe_question(request, true) } end
 if is_answered(request) then return { 'marked' } end
 
 local head = head_of(request.entries)

@@ -16,6 +16,7 @@ if with_events and ids[1] then
   events = redis.call('MGET', unpack(keys))
 end
 
+-- Restricted users read every page through this loop, so it looks nothing up twice.
 local call, rows, reply, length = redis.call, tenant.rows, { false }, 1
 for i = 1, #ids do
   local row = call('HGET', rows .. ids[i], 'row')

@@ -10,7 +10,7 @@
 --#include once
 --#include refuse
 --#include insert_row
---#include mark_rows
+--#include row_format
 --#include deliveries
 --#include feed
 local fingerprint, tenant_name, run_id, is_response_run, session, workflow, workflow_fingerprint,
@@ -64,7 +64,7 @@ local function answer_mark(request)
   if question.outcome == ANSWER then
     return pack_time(question.answered_at) .. pack_run(question.response_run)
   end
-  local marked = newest(request.entries, 3, YES)
+  local marked = newest_marked(request.entries)
   local row = marked and row_of(request, marked)
   return row and row_mark(row)
 end

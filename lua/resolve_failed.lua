@@ -2,7 +2,7 @@
 --
 -- ARGV   token, tenant, session, request, 'retry' or 'discard'
 -- Reply  1, or 0 if the request has no failed delivery
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include deliveries
 return once(function()

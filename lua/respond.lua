@@ -25,7 +25,7 @@ if form == 'S' and checked ~= question.digest then
   return { false, event_of(request, entry), question.digest }
 end
 
-if question.answer_digest == digest then return describe_question(request) end
+if question.answer_digest == digest then return describe_question(request, true) end
 local replaces = question.outcome == ANSWER and question.delivery == 'failed'
 if is_answered(request) and not replaces then return refuse('answered') end
 
@@ -34,7 +34,7 @@ if byte(entry) == EXPIRED or is_expired(request) or not before(now(), entry_dead
   return refuse('expired')
 end
 
-update_question(request, { answer = answer }) -- a write that a full server refuses comes first
+redis.call('SET', response_key(request), answer) -- a write that a full server refuses comes first
 if replaces then hold_source(request, false) end
 record_outcome(request, entry, row, {
   outcome = ANSWER, answer_digest = digest, status = 'Accepted', response_run = response_run,
@@ -48,4 +48,4 @@ if not question.delivery then
 end
 announce('a', request, entry)
 commit()
-return describe_question(request)
+return describe_question(request, true)

@@ -2,7 +2,7 @@
 --
 -- ARGV   the retention in seconds and microseconds
 -- Reply  1 if more may be due
---#include cleaning
+--#include allow_when_full
 --#include once
 --#include erase_runs
 local cutoff = now(-ARGV[1], -ARGV[2])

@@ -3,7 +3,7 @@
 -- ARGV   worker, for how many milliseconds to count on its expiry handlers (0 withdraws them),
 --        then kind:workflow for each of its handlers
 -- Reply  milliseconds until the next sweep, and until a delivery is ready for those handlers
---#include cleaning
+--#include allow_when_full
 --#include expire_rows
 --#include attempts
 --#include ready

@@ -17,7 +17,7 @@ class Drafts(Generic[M]):
     def __init__(self, model: type[M]) -> None:
         class Draft(BaseModel, defer_build=True):
             __setattr__ = object.__setattr__
-            __delattr__ = object.__delattr__
+            __delattr__ = object.__delattr__  # CPython takes its quick path only with both
 
         self._model, self._fields = model, set(model.model_fields)
         self.new: Callable[[], Any] = partial(object.__new__, Draft)

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from redis_store.cursors import row_id, to_cursor
 from redis_store.fields import Moment, Name, Port, Text
+from redis_store.positions import row_id, to_cursor
 
 
 class _AnyCase(StrEnum):

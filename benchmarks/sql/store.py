@@ -1,7 +1,7 @@
 """What the SQL stores share: the schema, the queries and the methods.
 
-They build their models with the same shortcut as the Redis store, and validate no arguments, so
-neither counts in Redis's favour.
+They build their models with the same shortcut as the Redis store, read a query with the same
+code, and validate no other argument. So none of that counts in Redis's favour.
 """
 
 import copy
@@ -18,8 +18,8 @@ from redis_store import (
     WorkflowRequestStatus,
 )
 from redis_store.blocking import blocking
-from redis_store.cursors import from_cursor, from_stamp
 from redis_store.drafts import Drafts
+from redis_store.positions import from_cursor, from_stamp
 from redis_store.store.listing import query_of
 
 SCHEMA = """

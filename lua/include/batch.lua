@@ -1,7 +1,7 @@
 -- Reads and writes gathered into one command per key, since each redis.call has a fixed cost.
 --
--- Scripts change runs and requests in memory and end with commit(). So a script that refuses has
--- written nothing, and indexes follow from the difference between what was read and what is saved.
+-- Scripts change runs and requests in memory and end with commit(), so that indexes follow from
+-- the difference between what was read and what is saved. Other writes are made at once.
 local MOST_ARGUMENTS = 4000 -- unpack fails at about 8,000
 
 -- Gathering has a cost too, which a script for one row would not earn back.

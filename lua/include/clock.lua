@@ -1,7 +1,12 @@
--- The server's clock, read once a script.
+-- Times on the server's clock. All those of one script count from the same reading.
 --#include stamps
 local LAST_SECOND = 315537897599
 local time
+
+local function server_time()
+  time = time or redis.call('TIME')
+  return time[1], time[2]
+end
 
 local function to_stamp(seconds, micros)
   return char(floor(seconds / 2 ^ 32), floor(seconds / 2 ^ 24) % 256, floor(seconds / 65536) % 256,
@@ -11,9 +16,9 @@ end
 
 -- The stamp of now, or of some time from now, cut to the years 1 to 9999.
 local function now(seconds, micros)
-  time = time or redis.call('TIME')
-  micros = time[2] + (micros or 0)
-  seconds = time[1] + UNIX_EPOCH + (seconds or 0) + floor(micros / 1e6)
+  local now_seconds, now_micros = server_time()
+  micros = now_micros + (micros or 0)
+  seconds = now_seconds + UNIX_EPOCH + (seconds or 0) + floor(micros / 1e6)
   if seconds > LAST_SECOND then return to_stamp(LAST_SECOND, 999999) end
   return to_stamp(math.max(seconds, 0), micros % 1e6)
 end
@@ -25,6 +30,6 @@ local function to_ms(stamp)
 end
 
 local function now_ms()
-  time = time or redis.call('TIME')
-  return time[1] * 1000 + floor(time[2] / 1000)
+  local seconds, micros = server_time()
+  return seconds * 1000 + floor(micros / 1000)
 end

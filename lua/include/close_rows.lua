@@ -4,7 +4,7 @@
 --#include questions
 --#include feed
 
--- Returns the closed row, or false for one that was deleted by hand.
+-- Returns the closed row, or false for one that was deleted or overwritten by hand.
 -- The caller takes it out of the expiry set.
 local function close_row(run, request, entry, at, state, stamp, closed_at)
   replace_entry(request, at, char(state) .. sub(entry, 2))
@@ -14,7 +14,7 @@ local function close_row(run, request, entry, at, state, stamp, closed_at)
   end
   local key = run.tenant.rows .. row_id(request, entry)
   local row = redis.call('HGET', key, 'row')
-  if not row then return false end
+  if not is_open_row(row) then return false end
   row = closed_row(row, closed_at)
   redis.call('HSET', key, 'row', row)
   return row

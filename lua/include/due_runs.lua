@@ -2,7 +2,9 @@
 --#include runs
 
 -- Work in one step, in runs and rows. One run is never split, so it alone can pass this.
+-- Scripts take a half, a third, a quarter or an eighth of it for their costlier work.
 local STEP = 96
+local BYTES_PER_ROW = 20000 -- reading so many takes about as long as a row's work
 
 -- Members of an index that begin with a stamp up to `stamp`.
 local function due_members(index, stamp, limit)
@@ -17,7 +19,7 @@ local function visit_runs(index, members, locate, visit)
     if work >= STEP then return count, true end
     local run = locate(member)
     if run then
-      work, count = work + 1 + run.total, count + 1
+      work, count = work + 1 + run.total + #run.texts / BYTES_PER_ROW, count + 1
       visit(run)
     else
       defer('ZREM', index, member)

@@ -11,7 +11,9 @@ local function forget_outcome(request, keep_answer)
     local started = question.response_run and get_run(request.tenant, question.response_run)
     if started and started.status == RUNNING then close_run(started, CANCELED, '', now()) end
   end
-  if not keep_answer then update_question(request, { answer = false, answer_digest = false }) end
+  if keep_answer then return end
+  update_question(request, { answer_digest = false })
+  redis.call('DEL', response_key(request))
 end
 
 -- With `keep_answer`, an answer given through this run lives on while its request has rows.
@@ -24,10 +26,18 @@ local function erase_run(run, keep_answer)
       if is_open(entry) then withdraw(request, entry) end
     end
     if question_of(request).source == run.id then forget_outcome(request, keep_answer) end
-    if request.entries == '' then redis.call('DEL', question_key(request)) end
+    if request.entries == '' then
+      redis.call('DEL', question_key(request), response_key(request))
+    end
   end)
   run.status = false
   erased_runs[#erased_runs + 1] = run
+end
+
+local function forget_tenant_if_empty(tenant)
+  if redis.call('EXISTS', tenant_key(tenant, 'sessions'), tenant.requests) > 0 then return end
+  redis.call('DEL', tenant_key(tenant, 'feed'))
+  redis.call('HDEL', partition_key('tenants'), tenant.id)
 end
 
 -- Commits, then removes what belonged to the sessions and tenants that have no run left.
@@ -42,10 +52,7 @@ local function commit_erasure()
       and redis.call('DEL', session_key(tenant, run.session)) == 1 then
       defer('ZREM', partition_key('leases'), tenant.id .. run.session)
     end
-    if not seen[tenant] and redis.call('EXISTS', sessions) == 0 then
-      redis.call('DEL', tenant_key(tenant, 'feed'))
-      defer('HDEL', partition_key('tenants'), tenant.id)
-    end
+    if not seen[tenant] then forget_tenant_if_empty(tenant) end
     seen[tenant] = true
   end
   erased_runs = {}

@@ -40,7 +40,7 @@ local function expire_rows(stamp, limit)
       if row then
         rows[#rows + 1] = row
         memo[#rows] = run.tenant.id .. run.id .. entry_ordinal(entry)
-        if newest(request.entries, 2, YES) then
+        if newest_published(request.entries) then
           expire_question(request, entry, row)
           outcomes = outcomes + 1
         end

@@ -8,15 +8,14 @@ local function insert_entry(request, entry)
   local entries = request.entries
   local at = #entries
   while at > 0 and is_older(entry, sub(entries, at - ENTRY + 1, at)) do at = at - ENTRY end
-  request.entries = at == 0 and entry .. entries
-    or sub(entries, 1, at) .. entry .. sub(entries, at + 1)
+  request.entries = sub(entries, 1, at) .. entry .. sub(entries, at + 1)
 end
 
 -- `entry` comes without its ordinal, and is returned with it.
 local function insert_row(run, request, entry, row)
   local id, is_row_open = row_id(request, entry), is_open(entry)
   redis.call('HSET', run.tenant.rows .. id, 'row', row)
-  entry = entry .. list_row(run, id, is_row_open)
+  entry = entry .. append_row(run, id, is_row_open)
   insert_entry(request, entry)
   if is_row_open then
     local member = deadline_member(request, entry)

@@ -9,7 +9,7 @@ local function mark_rows(request, answered_at, response_run)
     local entry = sub(entries, at, at + ENTRY - 1)
     local key = is_open(entry) and request.tenant.rows .. row_id(request, entry)
     local row = key and redis.call('HGET', key, 'row')
-    if row then
+    if is_open_row(row) then
       redis.call('HSET', key, 'row', marked_row(row, answered_at, response_run))
       entry, count = sub(entry, 1, 2) .. '1' .. sub(entry, 4), count + 1
     end

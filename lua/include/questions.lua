@@ -5,6 +5,9 @@ local ANSWER, EXPIRATION = 'answer', 'expiry'
 
 local function question_key(request) return tenant_key(request.tenant, 'question', request.id) end
 
+-- Apart from the question, so that only the scripts that hand an answer out pay for its size.
+local function response_key(request) return tenant_key(request.tenant, 'response', request.id) end
+
 local function session_key(tenant, session) return tenant_key(tenant, 'session', session) end
 
 -- An empty table where there is no such hash.
@@ -35,7 +38,7 @@ end
 
 -- A mark that came through the store alone counts too.
 local function is_answered(request)
-  return newest(request.entries, 3, YES) or question_of(request).outcome == ANSWER
+  return newest_marked(request.entries) or question_of(request).outcome == ANSWER
 end
 
 -- A published request has one deadline, so it is over as soon as any of its rows has expired.
@@ -54,16 +57,17 @@ end
 
 -- A row without an event of its own asks what the other rows of its request ask.
 local function event_of(request, entry)
-  entry = is_published(entry) and entry or newest(request.entries, 2, YES)
+  entry = is_published(entry) and entry or newest_published(request.entries)
   return entry and redis.call('GET', tenant_key(request.tenant, 'event', row_id(request, entry)))
     or false
 end
 
 -- What redis_store/storage/questions.py makes a response from.
-local function describe_question(request)
+local function describe_question(request, with_answer)
   return {
     request.id,
     redis.call('HGETALL', question_key(request)),
     redis.call('HGET', session_key(request.tenant, request.session), 'checkpoint'),
+    with_answer and redis.call('GET', response_key(request)) or false,
   }
 end

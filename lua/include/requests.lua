@@ -59,7 +59,7 @@ end
 
 local function replace_entry(request, at, entry)
   local entries = request.entries
-  request.entries = #entries == ENTRY and entry
+  request.entries = #entries == ENTRY and entry -- the usual case, and quicker
     or sub(entries, 1, at - 1) .. entry .. sub(entries, at + ENTRY)
 end
 
@@ -71,17 +71,19 @@ local function newest(entries, position, value)
 end
 
 local function head_of(entries) return newest(entries, 1, OPEN) end
+local function newest_published(entries) return newest(entries, 2, YES) end
+local function newest_marked(entries) return newest(entries, 3, YES) end
 
--- The four listings that show a head.
+-- The four listings that show a head. The tenant remembers them by mark and workflow.
 local function listings(tenant, entry)
-  local kind = sub(entry, 3, 14)
-  local keys = tenant[kind]
+  local mark_and_workflow = sub(entry, 3, 14)
+  local keys = tenant[mark_and_workflow]
   if not keys then
     local all = tenant.prefix .. 'list:all'
     local state = tenant.prefix .. (is_marked(entry) and 'list:answered' or 'list:pending')
-    local workflow = ':' .. sub(kind, 2)
+    local workflow = ':' .. entry_workflow(entry)
     keys = { all, state, all .. workflow, state .. workflow }
-    tenant[kind] = keys
+    tenant[mark_and_workflow] = keys
   end
   return keys
 end

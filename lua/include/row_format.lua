@@ -3,8 +3,14 @@
 --   closed_at, answered_at, last_response_run_id, requested_at, expires_at, workflow
 --
 -- so that scripts never read further. redis_store/storage/rows.py has the rest.
+-- Each value starts with a byte that tells its kind:
+--
+--   192            nothing
+--   196            a run, 18 bytes in all
+--   214, 215, 199  a time, 6, 10 or 15 bytes in all
+--   160 + length   a short text; after 217 and 218, its length follows in one or two bytes
 --#include stamps
-local ROW_HEADER = '\157'
+local ROW_HEADER = '\157' -- an array of 13 values
 local NOTHING = '\192'
 
 local function pack_run(id) return '\196\16' .. id end
@@ -28,7 +34,8 @@ local function next_value(row, at)
     or 15)
 end
 
-local function is_open_row(row) return byte(row, 2) == 192 end
+-- False too for a row that is missing or has been overwritten by hand.
+local function is_open_row(row) return row and sub(row, 1, 2) == ROW_HEADER .. NOTHING end
 
 local function is_marked_row(row) return byte(row, next_value(row, 2)) ~= 192 end
 
@@ -42,6 +49,7 @@ local function row_workflow(row)
   local at = 2
   for _ = 1, 5 do at = next_value(row, at) end
   local kind, high, low = byte(row, at, at + 2)
+  if not low then return '' end -- a garbled row must not stop a script half way
   if kind == 217 then return sub(row, at + 2, at + 1 + high) end
   if kind == 218 then return sub(row, at + 3, at + 2 + high * 256 + low) end
   return sub(row, at + 1, at + kind - 160)
@@ -51,7 +59,7 @@ end
 local function closed_row(row, closed_at) return ROW_HEADER .. closed_at .. sub(row, 3) end
 
 local function marked_row(row, answered_at, response_run)
-  local second = next_value(row, 3)
-  if second > 4 then answered_at = sub(row, 3, second - 1) end -- the first time stays
-  return ROW_HEADER .. NOTHING .. answered_at .. response_run .. sub(row, next_value(row, second))
+  local old_run = next_value(row, 3)
+  if byte(row, 3) ~= 192 then answered_at = sub(row, 3, old_run - 1) end -- the first time stays
+  return ROW_HEADER .. NOTHING .. answered_at .. response_run .. sub(row, next_value(row, old_run))
 end

@@ -40,7 +40,7 @@ local function run_origin(run)
 end
 
 -- Returns the row's ordinal.
-local function list_row(run, id, is_row_open)
+local function append_row(run, id, is_row_open)
   if run.added then run.added[#run.added + 1] = id else run.added = { id } end
   run.total = run.total + 1
   if is_row_open then run.open = run.open + 1 end

@@ -59,13 +59,11 @@ def list_requests(as_json: bool, **query: Any) -> None:
             ["session", "request", "workflow", "form", "age", "left", "prompt"],
             (
                 [
-                    *(
-                        r.session_id,
-                        r.request_id,
-                        r.workflow_name,
-                        r.form,
-                        output.age(r.requested_at),
-                    ),
+                    r.session_id,
+                    r.request_id,
+                    r.workflow_name,
+                    r.form,
+                    output.age(r.requested_at),
                     "answered" if r.answered else output.time_left(r.expires_at),
                     r.prompt or "",
                 ]

@@ -48,9 +48,8 @@ def connection_options(command: F) -> F:
     for name, (_, details) in reversed(_SETTINGS.items()):
         shown: dict[str, Any] = details | {"help": f"{details['help']} [{_variable(name)}]"}
         flag = f"--{name.replace('_', '-')}"
-        command = click.option(flag, default=None, callback=remember, expose_value=False, **shown)(
-            command
-        )
+        option = click.option(flag, default=None, callback=remember, expose_value=False, **shown)
+        command = option(command)
     return command
 
 

@@ -10,9 +10,9 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from redis_store import Change, WorkflowPendingRequest, WorkflowResponse
+from redis_store.fields import MAX_CONTENT_BYTES, MAX_NAME_BYTES
 from redis_store.http.problems import Problem
 
-MAX_BODY_BYTES = 1 << 20
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _CAMEL_CASE = ConfigDict(alias_generator=to_camel)
 _ANY_JSON = {"payload": Any, "data": Any, "response_schema": dict[str, Any] | None}
@@ -50,7 +50,7 @@ class Identity(BaseModel):
 class AnswerBody(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, strict=True, extra="forbid")
 
-    request_id: str = Field(min_length=1, max_length=512)
+    request_id: str = Field(min_length=1, max_length=MAX_NAME_BYTES)
     approved: bool | None = None
     text: str | None = None
     data: Any = None
@@ -83,7 +83,7 @@ async def read_answer(request: Request) -> AnswerBody:
     """Stops reading at the limit."""
     too_large = Problem(413, "too_large", "an answer must be at most 1 MiB")
     declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and float(declared) > MAX_BODY_BYTES:
+    if declared.isdecimal() and float(declared) > MAX_CONTENT_BYTES:
         raise too_large
     # Another site's form cannot send this type, and its script needs our consent to.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
@@ -91,7 +91,7 @@ async def read_answer(request: Request) -> AnswerBody:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > MAX_CONTENT_BYTES:
             raise too_large
     try:
         return AnswerBody.model_validate_json(body)

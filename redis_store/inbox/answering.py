@@ -42,11 +42,8 @@ async def respond(
 ) -> WorkflowResponse:
     """One round trip: the script is told which forms the answer fits. A schema takes a second."""
     answer = questions.encode_answer(approved, text, data, responded_by)
-    forms, response_run, checked = (
-        _fitting_forms(approved, text, data),
-        runs.new_response_run_id(),
-        b"",
-    )
+    forms, response_run = _fitting_forms(approved, text, data), runs.new_response_run_id()
+    checked = b""
     while True:
         arguments = (run_id.bytes, request_id, forms, checked, *answer, response_run)
         try:
@@ -60,9 +57,9 @@ async def respond(
         if reply[0] is not None:
             return questions.Question(reply).response(tenant.name)
         _, event, checked = reply
-        if fault := schemas.mismatch(
-            events.decode(event)["response_schema"] or {}, from_json(to_json(data))
-        ):
+        schema = events.decode(event)["response_schema"] or {}
+        as_stored = from_json(to_json(data))  # a tuple has become an array, for one
+        if fault := schemas.mismatch(schema, as_stored):
             raise InvalidAnswerError(fault)
 
 

@@ -31,9 +31,8 @@ Failures = list[FailedDelivery]
 
 
 def _logical(session_id: str, request_id: str) -> tuple[str, str]:
-    return check("session_id", fields.name, session_id), check(
-        "request_id", fields.name, request_id
-    )
+    session_id = check("session_id", fields.name, session_id)
+    return session_id, check("request_id", fields.name, request_id)
 
 
 class AsyncInbox:

@@ -6,7 +6,6 @@ from itertools import islice
 from uuid import UUID
 
 from redis_store import fields
-from redis_store.cursors import to_stamp
 from redis_store.errors import (
     InvalidInputError,
     LeaseLostError,
@@ -17,6 +16,7 @@ from redis_store.errors import (
 )
 from redis_store.inbox.leases import fence_for
 from redis_store.models import WorkflowPendingRequest, WorkflowRequest
+from redis_store.positions import to_stamp
 from redis_store.storage import events, questions, rows, runs
 from redis_store.storage.keys import Tenant, workflow_fingerprint
 from redis_store.storage.scripts import RefusedError

@@ -119,10 +119,11 @@ class AsyncWatch:
 
 
 def _change(entry: bytes, session: Any, request: Any) -> Change:
+    position, kind, run = entry[:16], entry[16:17], entry[17:33]  # see lua/include/feed.lua
     return Change(
-        kind=_KINDS[entry[16:17]],
-        cursor=entry[:16].decode(),
-        run_id=UUID(bytes=entry[17:33]),
+        kind=_KINDS[kind],
+        cursor=position.decode(),
+        run_id=UUID(bytes=run),
         session_id=session,
         request_id=request,
     )

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, TypeVar
 
-from redis_store.cursors import row_id
 from redis_store.errors import StoreError
 from redis_store.models import WorkflowRequestRecord
 from redis_store.operations.reports import CheckReport, Problem, Progress
 from redis_store.operations.scanning import namespace_keys, scan
+from redis_store.positions import row_id
 from redis_store.storage import rows
 from redis_store.storage.keys import Key, Keyspace, Partition
 from redis_store.store import opening
@@ -23,6 +23,7 @@ from redis_store.transport.wires import Argument
 T = TypeVar("T")
 _STEP = 100
 _MOST_PROBLEMS = 1000
+_CONTENTS = {"question", "response", "event"}
 _TENANT_INDEXES = {"list", "sessions", "queued", "failed"}
 _PARTITION_INDEXES = {"expiry", "stranded", "closed"}
 
@@ -39,7 +40,7 @@ def _quoted(key: bytes) -> str:
 class Audit:
     def __init__(self, backend: Backend, progress: Progress | None, *, repairs: bool) -> None:
         self._backend, self._link = backend, backend.link
-        self._progress, self._repairs = progress or int, int(repairs)
+        self._progress, self._repairs = progress or (lambda _: None), int(repairs)
         self._problems: list[Problem] = []
         self._rows = self._found = self._repaired = 0
 
@@ -57,8 +58,7 @@ class Audit:
                     self._link, key.partition, ("HSCAN", key.whole), "COUNT", _STEP
                 ):
                     await self._audit_records(key, flat[::2])
-        names = {"question", "event", *_TENANT_INDEXES, *_PARTITION_INDEXES}
-        async for keys in self._keys(names):
+        async for keys in self._keys(_CONTENTS | _TENANT_INDEXES | _PARTITION_INDEXES):
             await self._audit_keys(keys)
         return CheckReport(
             rows=self._rows,
@@ -119,7 +119,7 @@ class Audit:
     async def _audit_keys(self, keys: list[Key]) -> None:
         records: defaultdict[Key, list[bytes]] = defaultdict(list)
         for key in keys:
-            if key.name in ("run", "question", "event"):
+            if key.name == "run" or key.name in _CONTENTS:
                 records[key._replace(whole=b"", id=b"")].append(key.id)
             elif key.name in (_TENANT_INDEXES if key.tenant else _PARTITION_INDEXES):
                 await self._audit_index(key)
@@ -142,7 +142,7 @@ class Audit:
         for partition in (p for p, found in zip(partitions, stored, strict=True) if found is None):
             self._note("the format record is missing", partition.key("format"), True)
             if self._repairs:
-                await link.call(link.script("record_format", partition, record))
+                await link.call(link.script("register_format", partition, record))
 
         warnings: list[str] = []
         for server in opening.one_per_server(link, partitions):
@@ -156,14 +156,11 @@ class Audit:
 def _sound_record(keyspace: Keyspace, key: Key, row: bytes) -> WorkflowRequestRecord | None:
     try:
         [record] = rows.decode([row])
-        place = keyspace.tenant(record.tenant_id).id
-        is_at_home = (place, row_id(record.requested_at, record.run_id, record.request_id)) == (
-            key.tenant,
-            key.id,
-        )
+        tenant = keyspace.tenant(record.tenant_id)
+        identifier = row_id(record.requested_at, record.run_id, record.request_id)
     except (StoreError, ValueError, TypeError):
         return None
-    return record if is_at_home else None
+    return record if (tenant.id, identifier) == (key.tenant, key.id) else None
 
 
 def _setting_warnings(info: dict[str, str], fsync: Any) -> Iterator[str]:

@@ -8,7 +8,6 @@ from pydantic import Field, JsonValue, model_validator
 from pydantic_core import from_json
 
 from redis_store import fields
-from redis_store.cursors import NEVER, from_stamp, to_stamp
 from redis_store.fields import Moment, Name, Text
 from redis_store.models import (
     DeliveryKind,
@@ -18,6 +17,7 @@ from redis_store.models import (
     WorkflowResponseStatus,
     WorkflowRun,
 )
+from redis_store.positions import NEVER, from_stamp, to_stamp
 from redis_store.storage import events, questions, rows, runs
 from redis_store.storage.keys import Tenant, workflow_fingerprint
 from redis_store.transport.wires import Argument
@@ -151,7 +151,11 @@ def exported_run(tenant: Tenant, item: list[Any]) -> dict[str, Any]:
 
 
 def _exported_row(
-    record: WorkflowRequestRecord, event: bytes | None, state: bytes, flat: list[bytes]
+    record: WorkflowRequestRecord,
+    event: bytes | None,
+    state: bytes,
+    flat: list[bytes],
+    answer: bytes | None,
 ) -> dict[str, Any]:
     row: dict[str, Any] = {"record": vars(record), "expired": state == b"x"}
     if event:
@@ -162,8 +166,8 @@ def _exported_row(
         row["question"] = {
             name: _CODECS[name][0](stored[name]) for name in _CODECS if name in stored
         }
-        if "answer" in stored:
-            row["question"]["answer"] = dict(zip(_ANSWER, from_json(stored["answer"]), strict=True))
+        if answer:
+            row["question"]["answer"] = dict(zip(_ANSWER, from_json(answer), strict=True))
     return row
 
 
@@ -181,11 +185,13 @@ def import_arguments(tenant: Tenant, line: RunLine) -> list[Argument]:
         record, published = row.record, row.event is not None
         state = b"o" if record.closed_at is None else b"x" if row.expired else b"c"
         question = _stored_question(row.question) if row.question else {}
+        answer = question.pop("answer", "")
         arguments += (
             record.request_id,
             rows.entry(record, state=state, published=published),
             rows.encode(record, published=published)[1],
             events.encode("event", row.event, row.checkpoint_id)[1] if row.event else "",
+            answer,
             len(question),
             *(part for field in question.items() for part in field),
         )

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec import json
+from msgspec import DecodeError, json
 from pydantic_core import to_json
 
 from redis_store import fields, schemas
 from redis_store.drafts import Drafts
-from redis_store.errors import InvalidInputError
+from redis_store.errors import InvalidInputError, StoreError
 from redis_store.models import WorkflowPendingRequest, WorkflowRequest, WorkflowRequestForm
 from redis_store.storage import rows
 
@@ -56,7 +56,10 @@ def encode(
 
 
 def _parse(events: Sequence[bytes | None]) -> Sequence[tuple[Any, ...]]:
-    return _unpack(b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
+    try:
+        return _unpack(b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
+    except (DecodeError, UnicodeError) as error:
+        raise StoreError("a stored request event is damaged: erase its run") from error
 
 
 def decode(event: bytes | None) -> dict[str, Any]:

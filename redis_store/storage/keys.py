@@ -17,7 +17,7 @@ FORMAT = 1
 MAX_PARTITIONS = 1024
 TENANT_WIDTH = 16
 END = b"\xff"  # no UTF-8 text holds this byte, so it can end a user's text
-_SLOTS = 16384
+SLOTS = 16384
 _LISTINGS = {state: b"list:" + state.lower().encode() for state in WorkflowRequestState}
 
 
@@ -31,7 +31,7 @@ def workflow_fingerprint(name: str) -> bytes:
 
 
 def _slot(tag: bytes) -> int:
-    return crc_hqx(tag, 0) % _SLOTS
+    return crc_hqx(tag, 0) % SLOTS
 
 
 @cache
@@ -42,7 +42,7 @@ def _tag(index: int) -> bytes:
     """
     stretch = int(f"{index:010b}"[::-1], 2)
     tags = (b"%d" % number for number in count())
-    return next(tag for tag in tags if _slot(tag) * MAX_PARTITIONS // _SLOTS == stretch)
+    return next(tag for tag in tags if _slot(tag) * MAX_PARTITIONS // SLOTS == stretch)
 
 
 class Partition:

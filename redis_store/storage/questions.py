@@ -7,8 +7,7 @@ from uuid import UUID
 from pydantic_core import from_json, to_json
 
 from redis_store import fields
-from redis_store.cursors import from_stamp, to_cursor
-from redis_store.errors import InvalidAnswerError, InvalidInputError
+from redis_store.errors import InvalidAnswerError, InvalidInputError, StoreError
 from redis_store.models import (
     DeliveryKind,
     FailedDelivery,
@@ -17,6 +16,7 @@ from redis_store.models import (
     WorkflowResponse,
     WorkflowResponseStatus,
 )
+from redis_store.positions import from_stamp, to_cursor
 from redis_store.storage import events
 from redis_store.storage.keys import END
 
@@ -60,7 +60,7 @@ class Question:
     """The reply of describe_question in lua/include/questions.lua."""
 
     def __init__(self, described: list[Any]) -> None:
-        self._id, flat, checkpoint = described
+        self._id, flat, checkpoint, self._answer = described
         self.session_id, self.request_id = (part.decode() for part in self._id.split(END))
         self.checkpoint_id: str | None = checkpoint and checkpoint.decode()
         self.fields: dict[bytes, bytes] = dict(zip(flat[::2], flat[1::2], strict=True))
@@ -82,7 +82,9 @@ class Question:
         return int(self.fields.get(b"attempts", 0))
 
     def response(self, tenant_id: str) -> WorkflowResponse:
-        approved, text, data, responded_by = from_json(self.fields.get(b"answer", _ERASED_ANSWER))
+        if self._answer is None and b"answer_digest" in self.fields:
+            raise StoreError(f"the answer to request {self.request_id!r} was deleted by hand")
+        approved, text, data, responded_by = from_json(self._answer or _ERASED_ANSWER)
         return WorkflowResponse(
             tenant_id=tenant_id,
             response_run_id=UUID(bytes=self.fields[b"response_run"]),

@@ -1,19 +1,19 @@
-"""Rows as they are stored: a MessagePack array, ready to send, and an entry in their request."""
+"""Rows as they are stored: a MessagePack array, and an entry in their logical request."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 from uuid import UUID
 
 from msgspec import DecodeError, msgpack
 from pydantic_core import SchemaValidator, core_schema
 
-from redis_store.cursors import NEVER, to_stamp
 from redis_store.drafts import Drafts
 from redis_store.errors import StoreError
 from redis_store.fields import MAX_NAME_BYTES
 from redis_store.models import WorkflowRequestRecord, WorkflowRequestStatus
+from redis_store.positions import NEVER, to_stamp
 from redis_store.storage.keys import workflow_fingerprint
 
 # What scripts read or write comes first: see lua/include/row_format.lua.
@@ -30,7 +30,7 @@ Values = tuple[
     str,  # request_id
     str,  # port_id
     int,  # event_sequence
-    bool,  # whether it was published, and so has an event
+    bool,  # whether it was published, and so has an event; last, for is_published
 ]
 
 _OPEN, _CLOSED = WorkflowRequestStatus.Open, WorkflowRequestStatus.Closed
@@ -50,19 +50,27 @@ def _without_subclass(value: Any) -> datetime | str | int:
 pack = msgpack.Encoder(uuid_format="bytes", enc_hook=_without_subclass).encode
 
 
-def _soundness() -> SchemaValidator:
-    time, run = core_schema.datetime_schema(tz_constraint=0), core_schema.uuid_schema()
-    name, maybe = core_schema.str_schema(pattern=r"[^\s\x1c-\x1f]"), core_schema.nullable_schema
-    values: list[core_schema.CoreSchema] = [
-        *(maybe(time), maybe(time), maybe(run), time, maybe(time), name, run, name, name, name),
-        core_schema.str_schema(),
-        core_schema.int_schema(ge=0, lt=1 << 64),
-        core_schema.any_schema(),
-    ]
-    return SchemaValidator(core_schema.tuple_schema(values), {"strict": True})
-
-
-_is_sound = _soundness().isinstance_python
+_time, _run = core_schema.datetime_schema(tz_constraint=0), core_schema.uuid_schema()
+_name, _maybe = core_schema.str_schema(pattern=r"[^\s\x1c-\x1f]"), core_schema.nullable_schema
+# The record's fields in the order of Values, each with a quick form of the model's rule.
+_RULES: dict[str, core_schema.CoreSchema] = {
+    "closed_at": _maybe(_time),
+    "answered_at": _maybe(_time),
+    "last_response_run_id": _maybe(_run),
+    "requested_at": _time,
+    "expires_at": _maybe(_time),
+    "workflow_name": _name,
+    "run_id": _run,
+    "tenant_id": _name,
+    "session_id": _name,
+    "request_id": _name,
+    "port_id": core_schema.str_schema(max_length=MAX_NAME_BYTES),
+    "event_sequence": core_schema.int_schema(ge=0, lt=1 << 64),
+}
+_values_of = attrgetter(*_RULES)
+_is_sound = SchemaValidator(
+    core_schema.tuple_schema(list(_RULES.values())), {"strict": True}
+).isinstance_python
 
 
 def parse(rows: Sequence[bytes]) -> list[Values]:
@@ -74,6 +82,14 @@ def parse(rows: Sequence[bytes]) -> list[Values]:
 
 def decode(rows: Sequence[bytes]) -> list[WorkflowRequestRecord]:
     return records(parse(rows))
+
+
+def decode_undamaged(rows: Sequence[bytes]) -> list[WorkflowRequestRecord]:
+    """For rows that cannot be read again, where a damaged one must not take the rest with it."""
+    try:
+        return decode(rows)
+    except StoreError:
+        return [found for row in rows for found in decode_undamaged([row])] if rows[1:] else []
 
 
 def records(parsed: Iterable[Values]) -> list[WorkflowRequestRecord]:
@@ -100,24 +116,6 @@ def records(parsed: Iterable[Values]) -> list[WorkflowRequestRecord]:
     return _records.finish(drafts)
 
 
-def _values(record: WorkflowRequestRecord, published: bool) -> Values:
-    return (
-        record.closed_at,
-        record.answered_at,
-        record.last_response_run_id,
-        record.requested_at,
-        record.expires_at,
-        record.workflow_name,
-        record.run_id,
-        record.tenant_id,
-        record.session_id,
-        record.request_id,
-        record.port_id,
-        record.event_sequence,
-        published,
-    )
-
-
 def encode(
     record: WorkflowRequestRecord, *, published: bool = False
 ) -> tuple[WorkflowRequestRecord, bytes]:
@@ -126,11 +124,12 @@ def encode(
     `model_copy` skips validation, and one bad row would break its tenant's pages. So each record
     gets a quick check here, and the model's own when that leaves a doubt.
     """
-    values = _values(record, published)
-    if _is_sound(values) and len(row := pack(values)) <= MAX_NAME_BYTES:
+    values = _values_of(record)
+    # A row within the limit for one name cannot hold a name that is too long.
+    if _is_sound(values) and len(row := pack((*values, published))) <= MAX_NAME_BYTES:
         return record, row
     record = WorkflowRequestRecord.model_validate(vars(record))
-    return record, pack(_values(record, published))
+    return record, pack((*_values_of(record), published))
 
 
 def entry(record: WorkflowRequestRecord, *, state: bytes = b"o", published: bool = False) -> bytes:

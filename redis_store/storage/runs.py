@@ -3,10 +3,11 @@
 import os
 from uuid import UUID
 
-from redis_store.cursors import from_stamp
 from redis_store.models import RunStatus, WorkflowRun
+from redis_store.positions import from_stamp
 from redis_store.storage.keys import END
 
+_STAMP, _TEXTS = 7, 15  # where they begin in a run's record
 _STATUSES = tuple(RunStatus)
 STATUS_CODES = {status: code for code, status in enumerate(_STATUSES)}
 
@@ -16,7 +17,7 @@ _RESPONSE_MARK = b"\x8a\x75\xb3\x5e"
 
 def decode(tenant_id: str, run_id: UUID, stored: bytes) -> WorkflowRun:
     status = _STATUSES[stored[0]]
-    session, workflow, _, error = stored[15:].split(END)
+    session, workflow, _, error = stored[_TEXTS:].split(END)
     return WorkflowRun.model_construct(
         tenant_id=tenant_id,
         run_id=run_id,
@@ -24,13 +25,13 @@ def decode(tenant_id: str, run_id: UUID, stored: bytes) -> WorkflowRun:
         workflow_name=workflow.decode(),
         status=status,
         error=error.decode() or None,
-        closed_at=from_stamp(stored[7:]) if status.is_closed else None,
+        closed_at=from_stamp(stored[_STAMP:]) if status.is_closed else None,
     )
 
 
 def origin(stored: bytes) -> str | None:
     """The request whose answer started the run."""
-    return stored[15:].split(END, 3)[2].decode() or None
+    return stored[_TEXTS:].split(END, 3)[2].decode() or None
 
 
 def new_response_run_id() -> bytes:

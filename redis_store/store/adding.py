@@ -7,9 +7,9 @@ from uuid import UUID
 from pydantic import ValidationError
 
 from redis_store import fields
-from redis_store.cursors import to_stamp
 from redis_store.errors import InvalidInputError, RunNotWaitingError, StoreError, UnknownRunError
 from redis_store.models import WorkflowRequestRecord, WorkflowRequestStatus, WorkflowRun
+from redis_store.positions import to_stamp
 from redis_store.storage import rows, runs
 from redis_store.storage.keys import Partition
 from redis_store.storage.scripts import RefusedError
@@ -84,13 +84,13 @@ def _group_by_run(
         if not isinstance(record, WorkflowRequestRecord):
             raise InvalidInputError(f"records[{index}]: must be a WorkflowRequestRecord")
         try:
-            record, _ = row = rows.encode(record)
+            record, row = rows.encode(record)
         except ValidationError as error:
             raise InvalidInputError(fields.explain(error, f"records[{index}]")) from None
         if record.status != WorkflowRequestStatus.Open or record.closed_at:
             raise InvalidInputError(f"records[{index}].status: must be Open, without closed_at")
         run = by_run.setdefault((record.tenant_id, record.run_id.int), {})
-        run.setdefault(record.request_id, row)
+        run.setdefault(record.request_id, (record, row))
         if len(run) > fields.MAX_ROWS_PER_RUN:
             raise too_many_rows("records", record.run_id)
     return by_run

@@ -6,13 +6,14 @@ from typing import Any, Self, Unpack
 from uuid import UUID
 
 from redis_store import fields
-from redis_store.cursors import to_stamp
-from redis_store.errors import InvalidInputError
+from redis_store.errors import InvalidInputError, StoreError
 from redis_store.fields import check
 from redis_store.models import RunStatus, WorkflowRequestQuery, WorkflowRequestRecord, WorkflowRun
 from redis_store.operations import audit, backup, scanning, stats
 from redis_store.operations.reports import CheckReport, Progress, Stats, TextSink
+from redis_store.positions import to_stamp
 from redis_store.storage import rows, runs
+from redis_store.storage.scripts import RefusedError
 from redis_store.store import adding, listing, sweeping
 from redis_store.store.backend import Backend, StoreOptions
 from redis_store.store.listing import QueryFields, query_of
@@ -155,7 +156,12 @@ class AsyncRedisRequestStore:
 
     async def erase_tenant(self) -> int:
         """Removes every run of the tenant, and returns how many."""
-        return await self._erase("tenant", "")
+        try:
+            return await self._erase("tenant", "")
+        except RefusedError:
+            raise StoreError(
+                "the tenant has rows that are missing from an index: repair, then erase again"
+            ) from None
 
     async def _erase(self, scope: str, identifier: bytes | str) -> int:
         tenant = await self._backend.tenant(self._tenant_id)

@@ -1,6 +1,5 @@
 """What all views of one store share: its link, its keyspace and its state in this process."""
 
-import os
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -62,7 +61,7 @@ class Backend:
         self.runtime = runtime
         self.link = Link(source, runtime, timeout, min_replicas, fsync)
         self.can_sort = True
-        self.unclaimed = Local(Unclaimed, os.getpid)
+        self.unclaimed = Local(Unclaimed)
         self._listeners: Local[dict[bytes, Listener]] = Local(dict, runtime.owner)
         self._partitions = partitions
         self._keyspace: Keyspace | None = None

@@ -1,13 +1,14 @@
 """Reading a tenant's rows: pages and counts of its listings, and the rows of a run."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypedDict
 from uuid import UUID
 
 from redis_store import fields
-from redis_store.cursors import from_cursor
 from redis_store.errors import InvalidInputError, StoreError, StoreUnavailableError
 from redis_store.models import WorkflowRequestQuery, WorkflowRequestState
+from redis_store.positions import from_cursor
 from redis_store.storage import rows
 from redis_store.storage.keys import Tenant
 from redis_store.store.backend import Backend
@@ -15,6 +16,8 @@ from redis_store.transport.link import Call
 from redis_store.transport.wires import Argument
 
 _MAX_SKIP = 1 << 40
+# Restricted users and Redis 7.0 clusters may not SORT by pattern. 7.0 has other words in a script.
+_SORT_IS_DENIED = re.compile("sort|user executing the script", re.IGNORECASE)
 _FIRST_PAGE = WorkflowRequestQuery()
 _validate_query: Callable[[Any], WorkflowRequestQuery]
 _validate_query = WorkflowRequestQuery.__pydantic_validator__.validate_python
@@ -101,8 +104,8 @@ async def _by_sort(
     except StoreUnavailableError:
         raise
     except StoreError as error:
-        # Restricted users and Redis 7.0 clusters may not SORT by pattern.
-        backend.can_sort = "sort" not in str(error).lower()
+        if _SORT_IS_DENIED.search(str(error)):
+            backend.can_sort = False
         return None
     return found if all(found) or (with_events and _lacks_nothing(found)) else None
 

@@ -44,7 +44,7 @@ def format_record(partitions: int) -> bytes:
 
 
 def _recording(link: Link, partition: Partition, record: bytes) -> Call:
-    return link.script("record_format", partition, record)
+    return link.script("register_format", partition, record)
 
 
 def _read_record(namespace: Namespace, record: bytes) -> int:

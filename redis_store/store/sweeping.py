@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
-from redis_store.cursors import NEVER, from_stamp, to_stamp
 from redis_store.errors import StoreError, StoreUnavailableError
 from redis_store.models import WorkflowRequestRecord
+from redis_store.positions import NEVER, from_stamp, to_stamp
 from redis_store.storage import rows
 from redis_store.storage.keys import END, TENANT_WIDTH, Partition
 from redis_store.store.backend import Backend, progress
@@ -82,7 +82,7 @@ async def _claim(
     finally:
         backend.unclaimed.get().calls += unsettled
     steps = [reply for reply in replies if not isinstance(reply, StoreError)]
-    claimed += rows.decode([row for _, found in steps for row in found])
+    claimed += rows.decode_undamaged([row for _, found in steps for row in found])
     raise_first(replies)
     return any(more for more, _ in steps)
 

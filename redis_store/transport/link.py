@@ -20,6 +20,7 @@ from redis_store.transport.sources import Address, Source
 from redis_store.transport.wires import Argument, pack
 
 _MIGRATION_PATIENCE = 6  # times the usual: moving a large slot takes a while
+_MOST_LANES = 4000  # to forget in one call: Lua's unpack has a limit
 _PAUSES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
@@ -248,7 +249,7 @@ class Link:
             return
         try:
             goodbyes = [
-                self.script("forget_lanes", partition, *(lane.id for lane in lanes[:4000]))
+                self.script("forget_lanes", partition, *(lane.id for lane in lanes[:_MOST_LANES]))
                 for partition, lanes in list(self._idle_lanes.get().items())
             ]
             await self.each(goodbyes, patience=0)  # what is left, the server sweeps up later

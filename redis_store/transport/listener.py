@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from redis_store.storage.keys import TENANT_WIDTH
+from redis_store.storage.keys import SLOTS, TENANT_WIDTH
 from redis_store.transport.link import Link
 from redis_store.transport.runtime import Mailbox, Task
 from redis_store.transport.wires import Wire, pack
@@ -62,7 +62,7 @@ class Listener:
         servers, pause = self._link.servers, 0.05
         while self._is_needed():
             # Any node of a cluster hears every message.
-            wire = self._wire = servers.wire(servers.address(random.randrange(16384)))
+            wire = self._wire = servers.wire(servers.address(random.randrange(SLOTS)))
             try:
                 [reply] = await wire.exchange([pack(("SUBSCRIBE", self._channel))])
                 if isinstance(reply, Exception):

@@ -4,10 +4,20 @@ from datetime import timedelta
 
 import pytest
 
+from redis_store import StoreError
 from tests.conftest import inbox_of, on_backends, open_store, sync_only
 from tests.support.inspection import Raw
 from tests.support.population import populate, snapshot
-from tests.support.samples import at, publish, put, row, worker_of
+from tests.support.samples import (
+    answer,
+    at,
+    publish,
+    put,
+    recording_worker,
+    request,
+    row,
+    worker_of,
+)
 from tests.support.servers import Server
 
 
@@ -89,6 +99,87 @@ def test_what_repair_cannot_bring_back_is_reported_and_kept(root, store, inbox):
         "a row is damaged", "a row's request event is lost",
     }  # fmt: skip
     assert store.erase_tenant() == 1
+
+
+@on_backends("newest")
+@sync_only
+def test_an_answer_deleted_by_hand_is_reported_and_never_delivered_as_empty(root, store, inbox):
+    answer(inbox, publish(inbox))
+    raw = Raw(root)
+    raw.send("DEL", *raw.keys("response"))
+    worker, heard = recording_worker(inbox, max_attempts=1)
+    worker.run_once()
+    assert heard == []
+    assert "deleted by hand" in inbox.list_failed()[0].last_error
+    assert [p.description for p in root.repair().problems] == ["a question's answer is lost"]
+    assert store.erase_tenant() == 2
+
+
+@on_backends("newest")
+@sync_only
+def test_an_answer_without_its_question_is_removed(root, inbox):
+    answer(inbox, publish(inbox, deliver=False))
+    raw = Raw(root)
+    raw.send("DEL", *raw.keys("question"))
+    assert [p.description for p in root.repair().problems] == ["an answer has no question"]
+    assert raw.keys("response") == []
+
+
+@on_backends("newest")
+@sync_only
+@pytest.mark.parametrize("kept", [0, 2, 30])
+@pytest.mark.parametrize("published", [True, False])
+def test_a_garbled_row_keeps_no_other_from_expiring(root, store, inbox, published, kept):
+    for number in range(5):
+        if published:
+            publish(inbox, request(f"q{number}", expires_at=at(number)))
+        else:
+            put(store, row(f"q{number}", time=number, deadline=number))
+    raw = Raw(root)
+    key = raw.keys("row")[3]
+    raw.send("HSET", key, "row", raw.send("HGET", key, "row")[:kept] + b"garbage")
+    assert sorted(found.request_id for found in root.expire(at(9), 9)) == ["q0", "q1", "q2", "q4"]
+    assert store.count() == 0
+    assert store.erase_tenant() == 5
+
+
+@on_backends("newest")
+@sync_only
+def test_a_garbled_event_raises_a_store_error(root, inbox):
+    publish(inbox)
+    Raw(root).send("SET", *Raw(root).keys("event"), "garbage")
+    with pytest.raises(StoreError, match="event is damaged"):
+        inbox.list()
+
+
+@on_backends("newest")
+@sync_only
+def test_erasing_a_tenant_with_a_damaged_index_says_so_or_finishes(root, store, inbox):
+    for session in "abc":
+        publish(inbox, session_id=session)
+    raw = Raw(root)
+    [sessions] = raw.keys("sessions")
+    raw.send("ZPOPMIN", sessions)
+    with pytest.raises(StoreError, match="repair"):
+        store.erase_tenant()
+    assert root.repair().ok
+    for number in range(200):
+        raw.send("ZADD", sessions, 0, f"stray {number}")
+    assert store.erase_tenant() == 1
+    assert raw.data_keys() == []
+
+
+@on_backends("newest")
+@sync_only
+def test_changes_name_the_right_request_of_a_rebuilt_run(root, inbox):
+    names = [f"q{number}" for number in range(10)]
+    run_id = publish(inbox, *names).run_id
+    Raw(root).send("DEL", *Raw(root).keys("run"))
+    assert root.repair().ok
+    changes = inbox.watch(timeout=0)
+    for name in names:
+        inbox.respond(run_id, name, approved=True)
+    assert [change.request_id for change in changes] == names
 
 
 def test_check_reports_the_servers_settings():

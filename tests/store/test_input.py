@@ -36,6 +36,7 @@ def backend():
         {"workflow_name": "é" * 257},
         {"port_id": "x" * 513},
         {"tenant_id": "\ud800"},
+        {"port_id": "\ud800"},
         {"event_sequence": -1},
         {"event_sequence": 2**64},
         {"requested_at": NAIVE},

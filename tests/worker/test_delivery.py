@@ -357,3 +357,16 @@ def test_a_handler_that_outlives_its_cancelled_worker_stays_fenced(inbox, store)
     store.erase_session("s")
     go_on.set()
     assert eventually(lambda: outcome)
+
+
+@on_backends("newest")
+def test_large_answers_and_expiries_all_arrive_although_a_claim_takes_only_some(inbox):
+    large = "x" * 700_000
+    for number in range(4):
+        inbox.respond(
+            publish(inbox, request(form="Text"), session_id=f"a{number}").run_id, "q", text=large
+        )
+        publish(inbox, request(prompt=large), session_id=f"e{number}", expires_in=NOW)
+    worker, heard = recording_worker(inbox)
+    worker.run_once()
+    assert [getattr(item, "text", None) or item.prompt for item in heard] == [large] * 8

@@ -2,7 +2,7 @@
 --
 -- ARGV   the record
 -- Reply  the record that holds
---#include cleaning
+--#include allow_when_full
 local key = partition_key('format')
 redis.call('SET', key, ARGV[1], 'NX')
 return redis.call('GET', key)
