@@ -142,6 +142,7 @@ def test_time_on_the_server(rig, report, pytestconfig):
             "add and expire across runs of 1,000 rows": across_large_runs,
             "answers of 1 MB: respond, deliver, erase": large_answers,
             "prompts of 1 MB: publish 50, list them": large_page,
+            "the same page behind a cursor": lambda: inbox.list(after=inbox.list(take=1)[0].cursor),
             "control: an empty loop in Lua": control,
         }
         for work, step in steps.items():

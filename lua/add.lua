@@ -7,8 +7,6 @@
 --#include refuse
 --#include insert_row
 return once(function()
-  for i = 2, #ARGV, 5 do want(tenant_of(ARGV[i]).requests, ARGV[i + 1] .. END .. ARGV[i + 2]) end
-
   local given, runs, requests, sizes = (#ARGV - 1) / 5, {}, {}, {}
   for n = 1, given do
     local i = 5 * n - 3

@@ -18,7 +18,6 @@ local fingerprint, tenant_name, run_id, is_response_run, session, workflow, work
 local FIRST, FIELDS = 15, 6
 local tenant = tenant_of(fingerprint)
 local run, requests = get_run(tenant, run_id), {}
-for i = FIRST, #ARGV, FIELDS do want(tenant.requests, session .. END .. ARGV[i]) end
 for i = FIRST, #ARGV, FIELDS do requests[#requests + 1] = get_request(tenant, session, ARGV[i]) end
 
 local function fields_of(n)

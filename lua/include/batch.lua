@@ -1,4 +1,4 @@
--- Reads and writes gathered into one command per key, since each redis.call has a fixed cost.
+-- Writes gathered into one command per key, since each redis.call has a fixed cost.
 --
 -- Scripts change runs and requests in memory and end with commit(), so that indexes follow from
 -- the difference between what was read and what is saved. Other writes are made at once.
@@ -6,26 +6,6 @@ local MOST_ARGUMENTS = 4000 -- unpack fails at about 8,000
 
 -- Gathering has a cost too, which a script for one row would not earn back.
 local direct_writes = 8
-
-local wanted, known = {}, {}
-
--- Announces a read. The first field of a hash is fetched alone, and all further ones together.
-local function want(key, field)
-  local fields = wanted[key]
-  if fields then fields[#fields + 1] = field else wanted[key] = fields == false and { field } end
-end
-
-local function read(key, field)
-  local fields = wanted[key]
-  if fields then
-    local values, found = redis.call('HMGET', key, unpack(fields)), {}
-    for i = 1, #fields do found[fields[i]] = values[i] end
-    wanted[key], known[key] = nil, found
-  end
-  local value = known[key] and known[key][field]
-  if value == nil then return redis.call('HGET', key, field) end
-  return value
-end
 
 local commands, open_commands = {}, {}
 
@@ -59,5 +39,5 @@ local savers = {}
 local function commit()
   for i = 1, #savers do savers[i]() end
   for i = 1, #commands do redis.call(unpack(commands[i])) end
-  if commands[1] or next(known) then commands, open_commands, known = {}, {}, {} end
+  if commands[1] then commands, open_commands = {}, {} end
 end

@@ -22,10 +22,8 @@ end
 
 -- Calls `visit(request, entry, at, row id)` for each row. `entry` is nil in a damaged index.
 local function each_row(run, visit)
-  local tenant, ids = run.tenant, row_ids(run.key)
-  for _, id in ipairs(ids) do want(tenant.requests, run.session .. END .. sub(id, ROW_REQUEST)) end
-  for _, id in ipairs(ids) do
-    local request = get_request(tenant, run.session, sub(id, ROW_REQUEST))
+  for _, id in ipairs(row_ids(run.key)) do
+    local request = get_request(run.tenant, run.session, sub(id, ROW_REQUEST))
     local entry, at = find_entry(request, run.id)
     visit(request, entry, at, id)
   end

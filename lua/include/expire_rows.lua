@@ -19,27 +19,20 @@ local function expire_rows(stamp, limit)
   local count = #members
   if count == 0 then return rows, memo, false end
 
-  local runs, names = {}, {}
-  for i = 1, count do
-    local member = members[i]
-    local tenant = tenant_of(sub(member, 9, MEMBER_RUN - 1))
-    local run = get_run(tenant, sub(member, MEMBER_RUN, MEMBER_RUN + 15)) or false
-    runs[i], names[i] = run, sub(member, MEMBER_RUN + 16)
-    if run then want(tenant.requests, run.session .. END .. names[i]) end
-  end
-
   local closed_at, done, outcomes = pack_time(stamp), 0, 0
   while done < count and outcomes < MOST_OUTCOMES do
     done = done + 1
-    local run = runs[done]
+    local member = members[done]
+    local tenant = tenant_of(sub(member, 9, MEMBER_RUN - 1))
+    local run = get_run(tenant, sub(member, MEMBER_RUN, MEMBER_RUN + 15))
     if run then
-      local request = get_request(run.tenant, run.session, names[done])
+      local request = get_request(tenant, run.session, sub(member, MEMBER_RUN + 16))
       local entry, at = find_entry(request, run.id)
       local row = entry and is_open(entry)
         and close_row(run, request, entry, at, EXPIRED, stamp, closed_at)
       if row then
         rows[#rows + 1] = row
-        memo[#rows] = run.tenant.id .. run.id .. entry_ordinal(entry)
+        memo[#rows] = tenant.id .. run.id .. entry_ordinal(entry)
         if newest_published(request.entries) then
           expire_question(request, entry, row)
           outcomes = outcomes + 1

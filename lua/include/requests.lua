@@ -38,7 +38,7 @@ local function get_request(tenant, session, name)
   end
   local request = requests[id]
   if not request then
-    local stored = read(tenant.requests, id) or ''
+    local stored = redis.call('HGET', tenant.requests, id) or ''
     request = {
       tenant = tenant, id = id, session = session, name = name, stored = stored, entries = stored,
     }
