@@ -14,7 +14,7 @@ from benchmarks.report import duration, times, verdict
 from benchmarks.rig import LOGGED, Stores
 from benchmarks.shapes import SHAPES, START, TYPICAL, Shape, take
 from benchmarks.timing import medians, timed
-from benchmarks.works import ALL_DUE, NEW_ROWS, WORKS, Supply, caller
+from benchmarks.works import ALL_DUE, NEW_ROWS, READS, TURNS, WORKS, Supply, caller
 from redis_store import Inbox, RedisRequestStore
 from tests.support.samples import answer, publish, recording_worker, request
 from tests.support.servers import HOST, Server, eventually
@@ -72,7 +72,8 @@ def test_growth(rig, report, pytestconfig):
             stores.settle()
         for work in WORKS:
             calls = {parts: caller(store, work, supply) for parts, (store, supply) in sizes.items()}
-            small, large = medians(calls, each=200 if work.is_read else work.calls).values()
+            each = READS if work.is_read else work.calls
+            small, large = medians(calls, turns=TURNS, each=each).values()
             report.row(
                 "Growth to ten times the rows",
                 work=work.name,
@@ -173,9 +174,8 @@ def test_fsync_on_every_write(rig, report):
         stores.settle()
         supplies = {side: Supply(stored, new) for side in stores}
         for work in (work for work in WORKS if not work.is_read):
-            taken = medians(
-                {s: caller(stores[s], work, supplies[s]) for s in stores}, each=work.calls
-            )
+            calls = {side: caller(stores[side], work, supplies[side]) for side in stores}
+            taken = medians(calls, turns=TURNS, each=work.calls)
             report.row(
                 "With an fsync on every write",
                 work=work.name,

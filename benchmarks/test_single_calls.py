@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 
 from benchmarks.shapes import SHAPES, TYPICAL
-from benchmarks.works import NEW_ROWS, TURNS, WORKS, Supply
+from benchmarks.works import NEW_ROWS, READS, TURNS, WORKS, Supply
 
 PAIR = ["redis", "postgres"]
 OTHER_SIDES = ["redis-async", "postgres-async", "sqlite", "redis-acl", "redis-cluster"]
@@ -78,7 +78,7 @@ def data_for(rig, pytestconfig):
 def test_single_call(request, rig, report, data_for, shape, work, side):
     data = data_for(shape)
     # The baseline's slowest queries get few calls; ours need more to show their p99.
-    rounds = max(work.calls, 200) if work.is_read and side.startswith("redis") else work.calls
+    rounds = READS if work.is_read and side.startswith("redis") else work.calls
 
     def next_call():
         tenant, arguments, keywords = work.arguments(data.supplies[side])

@@ -9,6 +9,7 @@ from uuid import uuid4
 from benchmarks.shapes import RARE_WORKFLOW, START, WORKFLOWS
 
 ALL_DUE = START + timedelta(days=3650)
+TURNS, READS = 24, 64  # many short turns, so that a change in the machine's speed meets all sides
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Work:
     method: str
     arguments: object  # from a Supply to the tenant, the positional and the keyword arguments
     required: float | None = None
-    calls: int = 200  # in one turn
+    calls: int = READS  # in one turn
 
     @property
     def is_read(self):
@@ -62,7 +63,7 @@ def caller(store, work, supply):
     return call
 
 
-def _page(name, required=2.3, calls=200, **query):
+def _page(name, required=2.3, calls=READS, **query):
     return Work(name, "list", lambda supply: supply.query(**query), required, calls)
 
 
@@ -71,15 +72,14 @@ WORKS = [
     _page("first page, answered", state="Answered"),
     _page("first page, all, one workflow", state="All", workflow_name=WORKFLOWS[0]),
     _page("first page, rare workflow", workflow_name=RARE_WORKFLOW),
-    _page("page of 200", None, 60, take=200),
+    _page("page of 200", None, 20, take=200),
     Work("page behind a cursor", "list", Supply.behind),
-    Work("page half way down", "list", lambda s: s.query(skip=s.size // 2, state="All"), 100, 3),
-    Work("count", "count", Supply.query, 100, 3),
+    Work("page half way down", "list", lambda s: s.query(skip=s.size // 2, state="All"), 100, 1),
+    Work("count", "count", Supply.query, 100, 1),
     Work("list_by_run", "list_by_run", Supply.of_run, 1.3),
-    Work("add 1 row", "add", lambda supply: supply.rows(1), 1.3, 100),
-    Work("add 100 rows", "add", lambda supply: supply.rows(100), 1.2, 8),
-    Work("mark_answered", "mark_answered", Supply.mark, 1.3, 100),
-    Work("expire 100, all due", "expire", Supply.expiry, 1.2, 8),
+    Work("add 1 row", "add", lambda supply: supply.rows(1), 1.3, 33),
+    Work("add 100 rows", "add", lambda supply: supply.rows(100), 1.2, 3),
+    Work("mark_answered", "mark_answered", Supply.mark, 1.3, 33),
+    Work("expire 100, all due", "expire", Supply.expiry, 1.2, 3),
 ]
-TURNS = 8
-NEW_ROWS = TURNS * 1100  # what the adds of one interface use up, warm-up included
+NEW_ROWS = TURNS * 450  # what the adds of one interface use up, warm-up included
