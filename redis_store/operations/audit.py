@@ -51,7 +51,7 @@ class Audit:
         async for keys in self._keys({"row"}):
             await self._audit_rows(keyspace, keys)
         async for keys in self._keys({"run"}):
-            await self._audit_keys(keys)
+            await self._audit_keyed_records(keys)
         async for keys in self._keys({"requests"}):
             for key in keys:
                 async for flat in scan(
@@ -59,7 +59,10 @@ class Audit:
                 ):
                     await self._audit_records(key, flat[::2])
         async for keys in self._keys(_CONTENTS | _TENANT_INDEXES | _PARTITION_INDEXES):
-            await self._audit_keys(keys)
+            for key in keys:
+                if key.name in (_TENANT_INDEXES if key.tenant else _PARTITION_INDEXES):
+                    await self._audit_index(key)
+            await self._audit_keyed_records([key for key in keys if key.name in _CONTENTS])
         return CheckReport(
             rows=self._rows,
             found=self._found,
@@ -116,13 +119,11 @@ class Audit:
             ids = ids[checked:]
             self._progress(checked)
 
-    async def _audit_keys(self, keys: list[Key]) -> None:
+    async def _audit_keyed_records(self, keys: list[Key]) -> None:
+        """For records that each have a key of their own: grouped by tenant and kind."""
         records: defaultdict[Key, list[bytes]] = defaultdict(list)
         for key in keys:
-            if key.name == "run" or key.name in _CONTENTS:
-                records[key._replace(whole=b"", id=b"")].append(key.id)
-            elif key.name in (_TENANT_INDEXES if key.tenant else _PARTITION_INDEXES):
-                await self._audit_index(key)
+            records[key._replace(whole=b"", id=b"")].append(key.id)
         for key, ids in records.items():
             await self._audit_records(key, ids)
 
