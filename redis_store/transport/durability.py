@@ -15,13 +15,14 @@ from redis_store.transport.connections import Channel, pack
 from redis_store.transport.failures import Remedy, remedy
 from redis_store.transport.requests import Request
 from redis_store.transport.sources import Address
-from redis_store.transport.topology import Topology
+from redis_store.transport.topology import Replicas, Topology
 
 Send = Callable[[bytes, int], Awaitable[list[Any]]]
 
 _INFO, _COUNT_REPLICAS = pack(("INFO", "replication")), pack(("WAIT", "0", "1"))
 _RESPONSIVE = re.compile(rb"state=online,offset=\d+,lag=[01]\b")
 _PROBE_GAP = 1.0  # seconds. A probe travels with a write: with every one, once replicas are seen
+_VIEW_LAG = 2.0  # seconds in which a topology learns that a replica is back, or has been promoted
 _SLICE_MS = 250  # of a WAIT, after which the topology is asked whether it is still needed
 
 
@@ -52,6 +53,7 @@ class Durability:
         self.partition = partition
         """One that the server holds."""
         self._online = self._responsive = 0
+        self._seen_first, self._seen_first_until = 0, 0.0
         self._probe, self._wait_error = _INFO, ""
         self._probe_at = float("inf") if policy.min_replicas == 0 else 0.0
         self._knows_fence = False
@@ -59,14 +61,25 @@ class Durability:
     def replicas_needed(self) -> int:
         """WAIT cannot name replicas, so it must count every one that might answer.
 
-        One that is back counts at once, while the topology's view may still have it down.
+        One that is back counts at once, while the topology's view may still have it down. If it
+        then leaves, it may have been promoted, so it counts until the view has caught up.
         """
         if self._policy.min_replicas == 0:
             return 0
-        promotable, down = self._topology.replicas(self._address) or (1, 0)
+        view = self._view()
         return max(
-            self._policy.min_replicas or 0, promotable, self._online - down, self._responsive
+            self._policy.min_replicas or 0,
+            view.promotable if self._topology.is_fresh() else view.listed,
+            self._attached(view),
+            self._seen_first if monotonic() < self._seen_first_until else 0,
         )
+
+    def _view(self) -> Replicas:
+        """A server that is no longer a primary has lost a replica, which never confirms."""
+        return self._topology.replicas(self._address) or Replicas(promotable=1, listed=1)
+
+    def _attached(self, view: Replicas) -> int:
+        return max(self._online - view.down, self._responsive)
 
     def must_wait(self) -> bool:
         return self._policy.fsync or self.replicas_needed() > 0
@@ -104,7 +117,10 @@ class Durability:
             self._online = reply if may_fall else max(reply, self._online)
         elif remedy(reply, False) is Remedy.NONE:
             self._probe = _COUNT_REPLICAS
-        if self._online > sum(topology.replicas(self._address) or ()):
+        view = self._view()
+        if self._address and self._attached(view) > view.promotable:
+            self._seen_first, self._seen_first_until = self._attached(view), monotonic() + _VIEW_LAG
+        if self._online > view.listed:
             topology.stale_at = min(topology.stale_at, monotonic() + _PROBE_GAP)
         topology.is_replicated |= self._online > 0
         self._probe_at = 0 if topology.is_replicated else monotonic() + _PROBE_GAP

@@ -18,14 +18,17 @@ from redis_store.transport.sources import Address, Source
 Ask = Callable[[Address | int, bytes, int], Awaitable[list[Any]]]
 
 _SHORTEST_GAP = 0.05
-_REPLICATED_LIFE = 2.0  # seconds for which a view with replicas is trusted
+# Seconds for which a view with replicas is trusted. One that leaves a replica out frees writes of
+# it, so it must be renewed before that replica could be back and promoted.
+_REPLICATED_LIFE, _DEGRADED_LIFE = 2.0, 0.1
 
 
 class Replicas(NamedTuple):
-    """Those that could be promoted now, and those that the topology has declared down."""
+    """Those that could be promoted now, those declared down, and all that are known."""
 
     promotable: int = 0
     down: int = 0
+    listed: int = 0
 
 
 class Topology:
@@ -47,6 +50,10 @@ class Topology:
         """None for a server that is no longer a primary."""
         return self._replicas.get(primary)
 
+    def is_fresh(self) -> bool:
+        """Whether a replica that the view leaves out can be taken to be out still."""
+        return monotonic() < self._refreshed_at + 3 * _DEGRADED_LIFE
+
     def distrust(self, address: Address | None) -> None:
         """It has failed, so it is the last to be asked."""
 
@@ -60,8 +67,10 @@ class Topology:
             await self._ask_around()
             self._refreshed_at = monotonic()
         finally:
+            is_degraded = any(r.promotable < r.listed for r in self._replicas.values())
+            life = _DEGRADED_LIFE if is_degraded else _REPLICATED_LIFE
             # However long it took, callers spend at most a tenth of their time on it.
-            life = max(_REPLICATED_LIFE, 10 * (monotonic() - started))
+            life = max(life, 10 * (monotonic() - started))
             self.is_replicated |= any(map(any, self._replicas.values()))
             is_changing = self.is_replicated and None not in self._replicas
             self.stale_at = monotonic() + life if is_changing else math.inf
@@ -110,12 +119,15 @@ class Cluster(Topology):
             address = (host.decode() if host and host != b"?" else asked[0], port)
             return self._remap(address) if self._remap else address
 
-        # CLUSTER SLOTS leaves out the replicas that have failed. CLUSTER NODES names them.
+        # CLUSTER SLOTS leaves out the replicas that have failed or are empty. NODES names them.
         lines = [line.split() for line in nodes.splitlines()] if isinstance(nodes, bytes) else []
         down = Counter(line[3] for line in lines if b"fail" in line[2].split(b","))
+        listed = Counter(line[3] for line in lines)
         self._replicas = {
-            reachable(*primary): Replicas(len(replicas), down[primary[2]])
-            for _, _, primary, *replicas in ranges
+            reachable(*primary): Replicas(
+                len(up), down[primary[2]], max(len(up), listed[primary[2]])
+            )
+            for _, _, primary, *up in ranges
         }
         self._slots = [r[0] for r in ranges], [reachable(*r[2]) for r in ranges]
         members = [reachable(*node) for r in ranges for node in r[2:]]
@@ -160,8 +172,11 @@ class Sentinel(Topology):
         described = [dict(zip(flat[::2], flat[1::2], strict=True)) for flat in listed]
         up = [r for r in described if not (has_quorum and b"s_down" in r[b"flags"])]
         self._primary = primary[0].decode(), int(primary[1])
-        promotable = sum(map(_has_replicated, up))
-        self._replicas = {self._primary: Replicas(promotable, len(described) - len(up))}
+        # Sentinel prefers a replica to a former primary, but takes that if there is no other.
+        promotable = sum(map(_has_replicated, up)) or int(any(map(_is_former_primary, up)))
+        self._replicas = {
+            self._primary: Replicas(promotable, len(described) - len(up), len(described))
+        }
 
 
 def _lacks_quorum(reply: Any) -> bool:
@@ -171,6 +186,12 @@ def _lacks_quorum(reply: Any) -> bool:
 def _has_replicated(replica: dict[bytes, bytes]) -> bool:
     """Not one in its first synchronisation, nor a former primary that is still to be demoted."""
     return replica[b"master-host"] != b"?" and int(replica[b"master-link-down-time"]) >= 0
+
+
+def _is_former_primary(replica: dict[bytes, bytes]) -> bool:
+    """One that is alive. After a failover, Sentinel takes a moment to connect to it again."""
+    is_gone = b"disconnected" in replica[b"flags"] and int(replica[b"last-ok-ping-reply"]) > 1000
+    return replica[b"master-host"] == b"?" and not is_gone
 
 
 def topology_of(source: Source, ask: Ask) -> Topology:

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import redis
-
 from redis_store.formats.keys import FormatRecord, Keyspace, Namespace
 from tests.chaos.actors import LEASE, TENANTS
 from tests.support.proxy import Proxy
@@ -106,13 +104,16 @@ def sentinel(replicas, min_replicas=None):
             group.settle()
 
         def fail_over_a_live_primary(_):
-            old = group.primary()
-            force = ("SENTINEL", "FAILOVER", group.SERVICE)
-            eventually(lambda: group.sentinels[0].send(*force), ignoring=[redis.ResponseError])
-            eventually(lambda: group.primary() is not old, 60)
+            group.fail_over()
             group.settle()
 
-        yield Scene(group.url, [fail_over, fail_over_a_live_primary], min_replicas)
+        def fail_over_twice(round_):
+            group.fail_over()
+            time.sleep(round_.random.uniform(0, 2))
+            fail_over_a_live_primary(round_)
+
+        faults = [fail_over, fail_over_a_live_primary, fail_over_twice]
+        yield Scene(group.url, faults, min_replicas)
 
 
 @contextmanager

@@ -6,9 +6,10 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 import pytest
+import redis
 
 from redis_store import AsyncInbox, AsyncRedisRequestStore, ConfigurationError, NotConfirmedError
-from redis_store.transport import durability
+from redis_store.transport import durability, topology
 from tests.conftest import inbox_of, open_store
 from tests.support.samples import publish, request
 from tests.support.servers import HOST, Cluster, Sentinels, Server, eventually
@@ -110,6 +111,46 @@ def test_sentinel_frees_writes_of_a_dead_replica_but_not_of_the_other():
             assert rows_on(other) == 3
             with other.frozen(), pytest.raises(NotConfirmedError, match="0 of 1"):
                 publish(hasty, "third")
+
+
+def test_a_replaced_primary_that_sentinel_could_promote_again_is_waited_for():
+    with Sentinels(replicas=1) as group:
+        group.settle()
+        old, new = group.nodes
+        with opened(group.url):
+            group.fail_over()
+        with open_store(group.url, timeout=0.6) as store:
+            inbox = inbox_of(store).for_tenant("acme")
+            with pytest.raises(NotConfirmedError, match="0 of 1"):
+                publish(inbox, "unconfirmed")
+            old.admin.replicaof(HOST, new.port)
+            eventually(lambda: publish(inbox, "second"), ignoring=[NotConfirmedError])
+        assert rows_on(old) == rows_on(new)
+
+
+@pytest.mark.parametrize("is_seen", [True, False], ids=["seen by a write", "back and gone unseen"])
+def test_a_replica_promoted_while_the_view_has_it_down_is_waited_for(is_seen, monkeypatch):
+    with Sentinels(replicas=1) as group:
+        group.settle()
+        primary, replica = group.nodes
+        with opened(group.url, timeout=0.6) as inbox:
+            replica.kill()
+            eventually(lambda: publish(inbox, "alone"), 30, [NotConfirmedError])
+
+            async def lag(view):
+                if not is_seen:
+                    raise redis.ConnectionError
+
+            monkeypatch.setattr(topology.Sentinel, "_ask_around", lag)
+            eventually(lambda: not inbox.store.backend.client.topology.is_fresh())
+            replica.start()
+            eventually(lambda: b"state=online" in primary.send("INFO", "replication"))
+            if is_seen:
+                publish(inbox, "seen")
+            replica.admin.replicaof("NO", "ONE")
+            eventually(lambda: b"state=online" not in primary.send("INFO", "replication"))
+            with pytest.raises(NotConfirmedError, match="0 of 1"):
+                publish(inbox, "on the old primary")
 
 
 def test_a_cluster_frees_writes_of_replicas_that_it_has_declared_down():

@@ -289,6 +289,16 @@ class Sentinels(_Resource):
 
         eventually(is_settled, 90, [redis.RedisError])
 
+    def fail_over(self):
+        """Replaces a live primary, which is then still to be demoted."""
+        old, sentinel = self.primary(), self.sentinels[0]
+        force = ("SENTINEL", "FAILOVER", self.SERVICE)
+        eventually(lambda: sentinel.send(*force), 60, [redis.ResponseError])
+        eventually(
+            lambda: old.port in [r["port"] for r in sentinel.admin.sentinel_slaves(self.SERVICE)],
+            60,
+        )
+
     def primary(self):
         _, port = self.sentinels[0].send("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.SERVICE)
         return next(node for node in self.nodes if node.port == int(port))
