@@ -18,6 +18,7 @@ from redis_store.transport.sources import Address, Source
 Ask = Callable[[Address | int, bytes, int], Awaitable[list[Any]]]
 
 _SHORTEST_GAP = 0.05
+_RECONNECT_MS = 2000
 # Seconds for which a view with replicas is trusted. One that leaves a replica out frees writes of
 # it, so it must be renewed before that replica could be back and promoted.
 _REPLICATED_LIFE, _DEGRADED_LIFE = 2.0, 0.1
@@ -189,9 +190,9 @@ def _has_replicated(replica: dict[bytes, bytes]) -> bool:
 
 
 def _is_former_primary(replica: dict[bytes, bytes]) -> bool:
-    """One that is alive. After a failover, Sentinel takes a moment to connect to it again."""
-    is_gone = b"disconnected" in replica[b"flags"] and int(replica[b"last-ok-ping-reply"]) > 1000
-    return replica[b"master-host"] == b"?" and not is_gone
+    """One that has answered since the failover, or that Sentinel is only now connecting to."""
+    is_alive = replica[b"runid"] or int(replica[b"last-ok-ping-reply"]) < _RECONNECT_MS
+    return replica[b"master-host"] == b"?" and bool(is_alive)
 
 
 def topology_of(source: Source, ask: Ask) -> Topology:

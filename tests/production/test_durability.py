@@ -9,7 +9,8 @@ import pytest
 import redis
 
 from redis_store import AsyncInbox, AsyncRedisRequestStore, ConfigurationError, NotConfirmedError
-from redis_store.transport import durability, topology
+from redis_store.blocking import finish
+from redis_store.transport import durability, sources, topology
 from tests.conftest import inbox_of, open_store
 from tests.support.samples import publish, request
 from tests.support.servers import HOST, Cluster, Sentinels, Server, eventually
@@ -126,6 +127,21 @@ def test_a_replaced_primary_that_sentinel_could_promote_again_is_waited_for():
             old.admin.replicaof(HOST, new.port)
             eventually(lambda: publish(inbox, "second"), ignoring=[NotConfirmedError])
         assert rows_on(old) == rows_on(new)
+
+
+@pytest.mark.parametrize(
+    ("run_id", "silent_ms", "promotable"),
+    [(b"", b"50", 1), (b"", b"2500", 0), (b"a1", b"2500", 1)],
+    ids=["just listed", "dead", "cut off by its promotion"],
+)
+def test_a_former_primary_that_sentinel_has_no_link_to(run_id, silent_ms, promotable):
+    async def ask(*_):
+        former = [b"flags", b"slave,disconnected", b"master-host", b"?", b"runid", run_id]
+        return [b"primary", b"1"], [[*former, b"last-ok-ping-reply", silent_ms]], b"OK"
+
+    view = topology.Sentinel(sources.from_url(f"redis+sentinel://{HOST}/inbox", False), ask)
+    finish(view.refresh())
+    assert view.replicas(("primary", 1)).promotable == promotable
 
 
 @pytest.mark.parametrize("is_seen", [True, False], ids=["seen by a write", "back and gone unseen"])
