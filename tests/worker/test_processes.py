@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import threading
 from datetime import timedelta
 
 import pytest
@@ -20,6 +21,7 @@ REFUSED = 7
 def work(url, namespace, script):
     inbox = Inbox(RedisRequestStore.from_url(url, namespace=namespace))
     worker = Worker(inbox, lease=LEASE, backoff=timedelta(0))
+    has_ended = threading.Event()
 
     @worker.on_answer("flow")
     def resume(response):
@@ -31,8 +33,10 @@ def work(url, namespace, script):
                 publish(inbox, "next", run_id=response.response_run_id)
             except LeaseLostError:
                 os._exit(REFUSED)
+        has_ended.set()
 
     worker.run_once()
+    has_ended.wait(20)  # a worker does not wait for a handler that has lost its lease
 
 
 @pytest.fixture
