@@ -82,9 +82,10 @@ local function audit_place(row, stored)
 end
 
 local function audit_indexes(row)
-  local nth = sessions.read(row, records.NthRow)
-  if nth ~= row.request_id and note('a row is not listed by its run', keys.row(row)) then
-    sessions.write(records.NthRow, row, row.request_id)
+  local is_listed = sessions.call('HGET', row, records.NthRow.field(row))
+    == records.NthRow.encode(row)
+  if not is_listed and note('a row is not listed by its run', keys.row(row)) then
+    sessions.write(records.NthRow, row)
   end
   if row.has_siblings then
     local score = redis.call('ZSCORE', keys.siblings(row), records.Sibling.encode(row))

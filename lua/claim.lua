@@ -2,7 +2,7 @@
 local clock, open_line, writes = require('clock'), require('open_line'), require('writes')
 local describe_only = require('describe_only')
 local ENOUGH_BYTES = 2 ^ 20
-local call, tenant_names = redis.call, {}
+local call, tenant_names, restarts = redis.call, {}, 0
 
 local function describe(request, delivery, lease_name, outcome)
   local tenant = request.tenant
@@ -24,7 +24,8 @@ local function run_for(worker, request, delivery, outcome)
   local run_id = records.Mark.read(records.Outcome.read(outcome, 'mark'), 'run_id')
   local run = call('HGET', keys.session(request), records.Run.field { run_id = run_id })
   if run and records.Run.read(run, 'status') == Status.RUNNING then return run_id end
-  run_id = table.remove(worker.run_ids)
+  restarts = restarts + 1
+  run_id = worker.run_id_stem .. string.char(restarts)
   require('contest').restart_answer(request, records.Delivery.read(delivery, 'workflow'), run_id)
   return run_id, true
 end
@@ -147,8 +148,13 @@ local function run(worker)
       local row = item and item.outcome
       if row then
         claimed[#claimed + 1], has_suspect = item, has_suspect or line.is_suspect
-        row.tenant = line.tenant
-        names[#names + 1] = row.body and records.RowName.encode(row) or nil
+        names[#names + 1] = row.body
+            and records.RowName.encode {
+              tenant = line.tenant,
+              run_id = row.run_id,
+              ordinal = row.ordinal,
+            }
+          or nil
         bytes = bytes + #(row.event or '') + #(row.decision or '')
       end
     end

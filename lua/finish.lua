@@ -13,8 +13,8 @@ local function in_general(call)
   return true
 end
 
-local function complete_answer(request, outcome, question, only, run)
-  local requested, source = records.OnlyRow.read(only, 'requested', 'run_id')
+local function complete_answer(request, outcome, only, run)
+  local requested, source, deadline = records.OnlyRow.read(only, 'requested', 'run_id', 'deadline')
   request.row_id =
     records.RowId.encode { requested = requested, run_id = source, request_id = request.request_id }
   local key = keys.row(request)
@@ -37,7 +37,7 @@ local function complete_answer(request, outcome, question, only, run)
   )
   request.stamp = clock.stamp
   writes.defer('ZADD', keys.closed(), '0', records.DatedRun.encode(request))
-  if records.Question.read(question, 'deadline') == codes.NEVER then
+  if deadline == codes.NEVER then
     writes.defer(
       'ZADD',
       keys.idle(),
@@ -70,20 +70,19 @@ return function(call)
     stamp = false,
   }
   local delivery_field = records.Delivery.field(request)
-  local delivery, queue, outcome, question, only, run = unpack(
+  local delivery, queue, outcome, only, run = unpack(
     redis.call(
       'HMGET',
       session,
       delivery_field,
       records.Queue.field(),
       records.Outcome.field(request),
-      records.Question.field(request),
       records.OnlyRow.field(request),
       records.Run.field(request)
     )
   )
   if
-    not (delivery and queue and outcome and question and only)
+    not (delivery and queue and outcome and only)
     or only == codes.SEVERAL
     or records.Queue.read(queue, 'only') ~= request_id
     or records.Delivery.read(delivery, 'holds_run')
@@ -92,7 +91,7 @@ return function(call)
   end
   if run_id ~= '' then
     if not run or records.Run.read(run, 'status') ~= Status.RUNNING then return in_general(call) end
-    complete_answer(request, outcome, question, only, run)
+    complete_answer(request, outcome, only, run)
   end
   redis.call('HDEL', session, lease_field, delivery_field, records.Queue.field())
   writes.defer('ZREM', keys.queued(), records.RequestName.encode(request))

@@ -2,33 +2,28 @@
 local read_columns = require('read_columns')
 
 return function(call)
-  local run_id = call.run_id
+  local run_id, values = call.run_id, {}
   call.session_id = redis.call('HGET', keys.runs(call), run_id)
-  if not call.session_id then return {} end
-  local session, fields, row_ids, values = keys.session(call), {}, {}, {}
-  local first = records.NthRow.field { run_id = run_id, ordinal = '1' }
-  local run, first_id = unpack(redis.call('HMGET', session, records.Run.field(call), first))
+  if not call.session_id then return values end
+  local session, first = keys.session(call), records.NthRow.field { run_id = run_id, ordinal = '1' }
+  local found = redis.call('HMGET', session, records.Run.field(call), first)
+  local run = table.remove(found, 1)
   if not run or call.only_waiting and records.Run.read(run, 'status') ~= Status.WAITING then
     return values
   end
 
-  local request_ids, size = { first_id }, records.Run.read(run, 'rows')
-  if size > 1 then
-    for n = 1, size do
-      fields[n] = records.NthRow.field { run_id = run_id, ordinal = string.format('%d', n) }
-    end
-    request_ids = redis.call('HMGET', session, unpack(fields))
-  end
-  for n = 1, #request_ids do
-    fields[n] = records.OnlyRow.field { request_id = request_ids[n] or '' }
-  end
-  for n, row in ipairs(redis.call('HMGET', session, unpack(fields))) do
-    call.request_id = request_ids[n]
-    if row == codes.SEVERAL then row = redis.call('HGET', session, records.Sibling.field(call)) end
-    if row and records.OnlyRow.read(row, 'run_id') == run_id then
-      call.requested = records.OnlyRow.read(row, 'requested')
-      row_ids[#row_ids + 1] = records.RowId.encode(call)
-    end
+  local size = records.Run.read(run, 'rows')
+  if size > 1 then found = require('runs').nth_rows(call, size) end
+  local row_ids = {}
+  for n = 1, #found do
+    local row = found[n]
+    row_ids[#row_ids + 1] = row
+        and records.RowId.encode {
+          requested = records.NthRow.read(row, 'requested'),
+          run_id = run_id,
+          request_id = records.NthRow.read(row, 'request_id'),
+        }
+      or nil
   end
   read_columns(values, call.tenant, row_ids, call.columns)
   return values

@@ -20,8 +20,16 @@ return function(call)
     records.RowId.encode { requested = requested, run_id = run_id, request_id = call.request_id }
   local key = keys.row { tenant = call.tenant, row_id = row_id }
   local row = redis.call('HMGET', key, 'row', 'mark', 'closed', 'routing')
-  if not row[1] or row[2] or row[3] then return mark_request(call) end
-  redis.call('HSET', key, 'mark', call.mark)
-  relist(call.tenant, row[4], workflow, row_id, Listing.PENDING, Listing.ANSWERED)
+  if not row[1] or row[3] then return 0 end
+  local earlier = row[2]
+  redis.call(
+    'HSET',
+    key,
+    'mark',
+    earlier and require('marks').keep_first_time(call.mark, earlier) or call.mark
+  )
+  if not earlier then
+    relist(call.tenant, row[4], workflow, row_id, Listing.PENDING, Listing.ANSWERED)
+  end
   return 1
 end

@@ -3,7 +3,7 @@
 -- Refusals: lease_lost, run_closed, other_run, erased;
 -- and with the request's index: other_content, handed, expired
 local announce, clock, insert_row = require('announce'), require('clock'), require('insert_row')
-local register_workflow = require('register_workflow')
+local register_run, register_workflow = require('register_run'), require('register_workflow')
 
 local function find_run(call)
   return require('runs').find { tenant = call.tenant, run_id = call.run_id }
@@ -20,12 +20,24 @@ local function run_refusal(call, run)
   end
 end
 
-local function write_row(call, run, row, deadline, packed_deadline)
+-- As a stamp, and packed. The calls of a batch tend to ask for the same.
+local seconds, micros, stamp, packed
+local function deadline_of(call)
+  if not call.seconds then return codes.NEVER, codes.PACKED_NOTHING end
+  if call.seconds ~= seconds or call.micros ~= micros then
+    seconds, micros = call.seconds, call.micros
+    stamp, packed = clock.after(seconds, micros)
+  end
+  return stamp, packed
+end
+
+local function write_row(call, run, row, tail)
+  local deadline, packed_deadline = deadline_of(call)
   if row.deadline ~= deadline then packed_deadline = require('times').pack(row.deadline) end
   row.body = records.RowBody.encode {
     requested_at = clock.packed,
     expires_at = packed_deadline,
-    tail = row.tail,
+    tail = tail,
   }
   if row.known then return require('republish').write(call, run, row) end
 
@@ -53,7 +65,9 @@ end
 
 local function run(call)
   local session, requests = keys.session(call), call.requests
-  local stored = redis.call('HEXISTS', keys.runs(call), call.run_id) == 1 and find_run(call)
+  local stored = not call.is_fresh
+    and redis.call('HEXISTS', keys.runs(call), call.run_id) == 1
+    and find_run(call)
   local refusal = (stored or call.lease or call.is_response_run) and run_refusal(call, stored)
   if refusal then return nil, refusal end
   if stored and stored.rows > 0 then
@@ -61,10 +75,7 @@ local function run(call)
     return rows, other or ''
   end
 
-  local deadline, packed_deadline = codes.NEVER, codes.PACKED_NOTHING
-  if call.seconds then
-    deadline, packed_deadline = clock.after(call.seconds, call.micros)
-  end
+  local rows, deadline = { false }, deadline_of(call)
   for i = 1, #requests do
     local asked = requests[i]
     local row = {
@@ -81,13 +92,12 @@ local function run(call)
       form = asked.form,
       digest = asked.digest,
       routing = asked.routing,
-      tail = asked.tail,
       event = asked.event,
       body = false,
       ordinal = false,
       row_id = false,
     }
-    requests[i] = row
+    rows[i] = row
     if redis.call('HEXISTS', session, records.OnlyRow.field(row)) == 1 then
       refusal = require('republish').plan(call, row)
       if refusal then return nil, refusal, i - 1 end
@@ -95,7 +105,11 @@ local function run(call)
   end
 
   if requests[2] then require('gather')() end
-  redis.call('HSET', keys.runs(call), call.run_id, call.session_id)
+  if call.is_fresh then
+    register_run(call, call.run_id)
+  else
+    redis.call('HSET', keys.runs(call), call.run_id, call.session_id)
+  end
   if register_workflow(call) then
     redis.call('HSET', keys.tenants(), call.tenant, call.tenant_name)
   end
@@ -111,8 +125,8 @@ local function run(call)
       origin = '',
     }
   for i = 1, #requests do
-    write_row(call, waiting, requests[i], deadline, packed_deadline)
-    requests[i].event = nil -- the caller has it
+    write_row(call, waiting, rows[i], requests[i].tail)
+    rows[i].event = nil -- the caller has it
   end
   if call.checkpoint then
     redis.call('HSET', session, records.Checkpoint.field(), call.checkpoint)
@@ -123,7 +137,7 @@ local function run(call)
     require('runs').strand(waiting)
     require('wake').sweepers()
   end
-  return requests, ''
+  return rows, ''
 end
 
 local function recall(call)

@@ -6,6 +6,7 @@
 -- and those of standing.lua (with the session)
 local clock, enqueue, has_passed = require('clock'), require('enqueue'), require('has_passed')
 local record_outcome, relist = require('record_outcome'), require('relist')
+local register_run = require('register_run')
 
 local function find_row(call, only)
   if only == codes.SEVERAL or not records.OnlyRow.read(only, 'is_published') then
@@ -50,7 +51,7 @@ local function settle_doubt(call, row)
     local can_replace = delivery and delivery.is_failed
     if not (can_replace and call.replaces == outcome.at) then
       return {
-        earlier = require('describe').outcome(outcome),
+        outcome = require('describe').outcome(outcome),
         replaceable = can_replace and outcome.at,
       }
     end
@@ -72,7 +73,7 @@ end
 
 local function accept(call, row, question, replaced, is_first)
   local started = call.response_run_id
-  redis.call('HSET', keys.runs(call), started, call.session_id)
+  register_run(call, started)
   local mark =
     records.Mark.encode { run_header = codes.HAS_RUN, run_id = started, answered_at = clock.packed }
   if replaced or row.has_siblings or not question then
@@ -86,7 +87,6 @@ local function accept(call, row, question, replaced, is_first)
     require('reminders').stop(row)
   end
   local is_for_handlers = not question or records.Question.read(question, 'deliver')
-  if is_for_handlers then enqueue(row, Kind.ANSWER, is_first) end
   row.decision = record_outcome(
     row,
     Ending.ANSWERED,
@@ -100,7 +100,8 @@ local function accept(call, row, question, replaced, is_first)
       stamp = codes.NEVER,
       workflow = row.workflow,
       origin = row.request_id,
-    }
+    },
+    enqueue(row, is_for_handlers and Kind.ANSWER, is_first)
   )
   if not is_for_handlers then
     require('idle').watch { tenant = row.tenant, run_id = started }
@@ -139,9 +140,7 @@ return function(call)
   if not string.find(call.fitting_forms, form, 1, true) then return nil, 'wrong_form', form end
   if call.unchecked_forms and string.find(call.unchecked_forms, form, 1, true) then
     local digest = records.Question.read(question, 'digest')
-    if digest ~= call.checked_digest then
-      return { unchecked_digest = digest, event = row.event }
-    end
+    if digest ~= call.checked_digest then return { outcome = row, unchecked_digest = digest } end
   end
 
   local replaced
@@ -160,5 +159,5 @@ return function(call)
 
   accept(call, row, question, replaced, not (queue or lease))
   row.checkpoint = checkpoint
-  return { accepted = row }
+  return { outcome = row, is_new = true }
 end

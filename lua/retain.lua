@@ -2,7 +2,7 @@
 --
 -- A worker that was given no retention keeps at least as much as any other was given.
 local records = require('records')
-local budget, clock, erasure = require('budget'), require('clock'), require('erasure')
+local budget, clock = require('budget'), require('clock')
 local idle, runs, sessions = require('idle'), require('runs'), require('sessions')
 local MOST_EXPIRIES, MOST_IDLE, RECHECK = 25, 25, 1e6
 
@@ -60,6 +60,6 @@ return function(call)
   local cutoff, stamp = clock.micros - retention, (clock.after(0, -retention))
   local has_expiries = drop_untaken(cutoff)
   local has_idle = close_idle(cutoff, stamp)
-  local _, has_closed = erasure.purge(stamp, budget.ROWS)
+  local _, has_closed = require('purging')(stamp, budget.ROWS)
   return has_expiries or has_idle or has_closed
 end

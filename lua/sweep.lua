@@ -52,34 +52,13 @@ local function settle_any(tenant, run_id, stamp)
   return true
 end
 
--- A run whose one row has expired is quickly told. closing.settle_run has every case.
 local function settle(tenant, run_id, stamp)
-  local session, run, _, _, key = require('lone_run')(tenant, run_id)
-  local row = run
+  local session, run, key = require('lone_run')(tenant, run_id)
+  local row = key
     and records.Run.read(run, 'status') == Status.WAITING
     and redis.call('HMGET', key, 'closed', 'mark', 'cancelled')
   if not row or row[1] ~= stamp or row[3] then return settle_any(tenant, run_id, stamp) end
-  local field, status =
-    records.Run.field { run_id = run_id }, row[2] and Status.COMPLETED or Status.FAILED
-  run = records.Run.update(run, { status = status, open = 0, stamp = clock.stamp })
-  if row[2] then
-    redis.call('HSET', session, field, run)
-  else
-    redis.call(
-      'HSET',
-      session,
-      field,
-      run,
-      records.RunError.field { run_id = run_id },
-      codes.EXPIRED_ERROR
-    )
-  end
-  writes.defer(
-    'ZADD',
-    keys.closed(),
-    '0',
-    records.DatedRun.encode { stamp = clock.stamp, tenant = tenant, run_id = run_id }
-  )
+  require('settle_lone')({ tenant = tenant, run_id = run_id }, session, run, row[2])
   return true
 end
 
@@ -98,7 +77,7 @@ return function(call)
   workers.register(call.worker, call.handlers, call.lifetime)
   take_back_leases()
   local has_parked = unpark(call.handlers)
-  budget.spend(#require('expiry')(clock.stamp, MOST_ROWS) / 2)
+  budget.spend(#require('expiry')(clock.stamp, MOST_ROWS, true) / 2)
   budget.visit_runs(keys.stranded(), codes.NEVER, budget.ROWS, settle)
   local sweep_in = time_until_sweep()
   return { sweep_in = has_parked and 0 or sweep_in, ready_in = require('ready_in')(call.handlers) }

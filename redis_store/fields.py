@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from json.encoder import encode_basestring_ascii
 from typing import Annotated, Any, TypeVar
 from uuid import UUID
 
@@ -54,6 +55,8 @@ def name(value: str) -> str:
 
 
 def names(values: Iterable[str], limit: int) -> tuple[str, ...]:
+    if values == ():
+        return ()
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise ValueError("must be a list of names, also for a single one")
     given = tuple(islice(values, limit + 1))
@@ -159,12 +162,13 @@ def model_json(value: BaseModel) -> Any:
 
 def canonical_json(value: Any) -> bytes:
     """The same bytes for equal values, whatever their key order, and for 1 as for 1.0."""
-    return sorted_json(_with_plain_numbers(to_json(value)))
+    return _sorted_json(_with_plain_numbers(to_json(value))).encode()
 
 
-def sorted_json(value: Any) -> bytes:
-    """Like `canonical_json`, for a value that holds no float."""
-    return _sorted_json(value).encode()
+def canonical_texts(values: Iterable[str | None]) -> bytes:
+    """What `canonical_json` makes of these, in a third of its time."""
+    texts = ["null" if value is None else encode_basestring_ascii(value) for value in values]
+    return f"[{', '.join(texts)}]".encode()
 
 
 def _plain_number(digits: str) -> float:

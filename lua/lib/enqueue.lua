@@ -1,14 +1,19 @@
--- Queues the outcome that comes through `row` for a handler.
+-- Queues the outcome that comes through `row` for a handler. Without a `kind` it is for none.
 --
--- With `is_first` its session has neither a queue nor a lease, so it is offered at once.
+-- With `is_first` its session has neither a queue nor a lease, so it is offered at once. Returns
+-- the fields and values that record_outcome.lua is still to write to the session.
 local clock, open_line, writes = require('clock'), require('open_line'), require('writes')
 
 return function(row, kind, is_first)
-  if not is_first then return require('deliveries').enqueue_behind(row, kind) end
-  redis.call(
-    'HSET',
-    keys.session(row),
-    records.Queue.field(),
+  if not kind then return end
+  if not is_first then
+    require('deliveries').enqueue_behind(row, kind)
+    return
+  end
+  local name = records.RequestName.encode(row)
+  writes.defer('ZADD', kind == Kind.ANSWER and keys.queued() or keys.untaken(), clock.score, name)
+  writes.defer('ZADD', open_line(row.tenant, kind .. row.workflow), clock.score, name)
+  return records.Queue.field(),
     records.Queue.encode { last_number = 1, only = row.request_id },
     records.Delivery.field(row),
     records.Delivery.encode {
@@ -23,8 +28,4 @@ return function(row, kind, is_first)
       workflow = row.workflow,
       parked = '',
     }
-  )
-  local name = records.RequestName.encode(row)
-  writes.defer('ZADD', kind == Kind.ANSWER and keys.queued() or keys.untaken(), clock.score, name)
-  writes.defer('ZADD', open_line(row.tenant, kind .. row.workflow), clock.score, name)
 end

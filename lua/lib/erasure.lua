@@ -53,16 +53,17 @@ local function forget_session_if_empty(key, tenant, run_id)
   redis.call('DEL', key)
 end
 
+-- The workflows that have lost a row. `finish` looks whether they, and the tenant, have any left.
+function erasure.workflows_of(tenant)
+  workflows_by_tenant[tenant] = workflows_by_tenant[tenant] or {}
+  return workflows_by_tenant[tenant]
+end
+
 -- The last step in erasing a run.
-local function forget_run(session, tenant, run_id)
+function erasure.forget_run(session, tenant, run_id)
   forget_session_if_empty(session, tenant, run_id)
   writes.defer('HDEL', keys.runs { tenant = tenant }, run_id)
   writes.defer('ZREM', keys.idle(), records.RunName.encode { tenant = tenant, run_id = run_id })
-end
-
-local function workflows_of(tenant)
-  workflows_by_tenant[tenant] = workflows_by_tenant[tenant] or {}
-  return workflows_by_tenant[tenant]
 end
 
 -- Whether any listing has a member. An empty `workflow` stands for all.
@@ -85,7 +86,7 @@ end
 
 -- With `keep_answer`, an answer given through this run lives on while its request has rows.
 function erasure.erase_run(run, all_rows, keep_answer)
-  local workflows = workflows_of(run.tenant)
+  local workflows = erasure.workflows_of(run.tenant)
   closing.close_rows(run, all_rows, clock.stamp, Ending.CANCELLED)
   for _, row in ipairs(all_rows) do
     if row.is_linked or not row.body then
@@ -99,7 +100,7 @@ function erasure.erase_run(run, all_rows, keep_answer)
   end
   sessions.delete(run, records.Run, records.RunError)
   runs.unindex(run) -- dropping a delivery may have put it back
-  forget_run(keys.session(run), run.tenant, run.run_id)
+  erasure.forget_run(keys.session(run), run.tenant, run.run_id)
 end
 
 -- Removes what belonged to the workflows and tenants that have nothing left.
@@ -114,72 +115,6 @@ function erasure.finish()
     end
     erasure.forget_tenant_if_empty(of)
   end
-end
-
--- Whether an outcome that came through the run must still reach a handler. If so, the end of
--- that delivery puts the run back among the closed ones.
-local function is_held(all_rows)
-  for _, row in ipairs(all_rows) do
-    local delivery, outcome
-    if row.is_linked then
-      delivery, outcome = sessions.read(row, records.Delivery, records.Outcome)
-    end
-    if
-      delivery
-      and outcome
-      and outcome.source == row.run_id
-      and (not require('queues').is_passable(delivery) or require('workers').want(delivery))
-    then
-      delivery.holds_run = true
-      sessions.write(records.Delivery, delivery)
-      return true
-    end
-  end
-end
-
-local function purge_any(tenant, run_id, closed_at)
-  local run = runs.find { tenant = tenant, run_id = run_id }
-  if not run or runs.is_live(run) or run.stamp ~= closed_at then return false end
-  local all_rows = runs.rows(run)
-  require('budget').spend(2 * #all_rows)
-  if is_held(all_rows) then return false end
-  erasure.erase_run(run, all_rows, true)
-  return true
-end
-
--- A closed row that stands alone is in no index, so its run is quickly erased.
-local function purge_run(tenant, run_id, closed_at)
-  local session, run, request_id, row, key = require('lone_run')(tenant, run_id)
-  local state = run
-    and not records.OnlyRow.read(row, 'is_published')
-    and redis.call('HMGET', key, 'closed', 'linked')
-  if
-    not (state and state[1])
-    or state[2]
-    or records.Run.read(run, 'stamp') ~= closed_at
-    or records.Run.read(run, 'status') == Status.WAITING
-  then
-    return purge_any(tenant, run_id, closed_at)
-  end
-  redis.call('DEL', key)
-  redis.call(
-    'HDEL',
-    session,
-    records.Run.field { run_id = run_id },
-    records.RunError.field { run_id = run_id },
-    records.NthRow.field { run_id = run_id, ordinal = '1' },
-    records.OnlyRow.field { request_id = request_id }
-  )
-  workflows_of(tenant)[records.OnlyRow.read(row, 'workflow')] = true
-  forget_run(session, tenant, run_id)
-  return true
-end
-
--- Erases runs that closed at or before `stamp`. Returns how many, and whether more may be due.
-function erasure.purge(stamp, limit)
-  local count, more = require('budget').visit_runs(keys.closed(), stamp, limit, purge_run)
-  erasure.finish()
-  return count, more
 end
 
 return erasure

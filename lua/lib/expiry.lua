@@ -1,10 +1,11 @@
 -- Closes the rows whose deadline has come, earliest first.
 --
+-- With `settles`, some of their runs are closed at once instead of being left stranded.
 -- Returns their bodies and marks, each one's records.RowName, and whether more may be due.
 local relist, writes = require('relist'), require('writes')
 local MOST_UNUSUAL = 50 -- in one step: each costs several times what the others do
 
-return function(stamp, limit)
+return function(stamp, limit, settles)
   local members =
     redis.call('ZRANGE', keys.expiry(), '-', '(' .. stamp .. codes.END, 'BYLEX', 'LIMIT', 0, limit)
   local bodies, marks, names, count, done, unusual = {}, {}, {}, 0, 0, 0
@@ -31,7 +32,7 @@ return function(stamp, limit)
           body = row[1],
           mark = row[2],
           routing = row[5],
-        }, stamp)
+        }, stamp, settles)
       end
       if way == 'in general' then unusual = unusual + 1 end
       if not way then

@@ -36,7 +36,7 @@ return function(run, row, only, ...)
     records.Run.field(row),
     records.Run.encode(run),
     records.NthRow.field(row),
-    row.request_id,
+    records.NthRow.encode(row),
     records.OnlyRow.field(row),
     only and codes.SEVERAL or records.OnlyRow.encode(row),
     ...

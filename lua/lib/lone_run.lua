@@ -1,7 +1,7 @@
--- Finds a run that has exactly one row, which is also the only one of its request.
+-- Finds a run, for the usual paths that serve those with at most one row.
 --
--- Returns its session's key, its stored records.Run, and of that row the request_id, the stored
--- records.OnlyRow and the key. For any other run it returns nil.
+-- Returns its session's key and its stored records.Run, or nil for an unknown run. If it has
+-- exactly one row, that row's key and request_id follow.
 return function(tenant, run_id)
   local session_id = redis.call('HGET', keys.runs { tenant = tenant }, run_id)
   if not session_id then return nil end
@@ -12,14 +12,13 @@ return function(tenant, run_id)
     records.Run.field { run_id = run_id },
     records.NthRow.field { run_id = run_id, ordinal = '1' }
   )
-  local run, request_id = stored[1], stored[2]
-  if not (run and request_id and records.Run.read(run, 'rows') == 1) then return nil end
-  local row = redis.call('HGET', session, records.OnlyRow.field { request_id = request_id })
-  if not row or row == codes.SEVERAL then return nil end
+  local run, first = stored[1], stored[2]
+  if not (run and first and records.Run.read(run, 'rows') == 1) then return session, run end
+  local request_id = records.NthRow.read(first, 'request_id')
   local row_id = records.RowId.encode {
-    requested = records.OnlyRow.read(row, 'requested'),
+    requested = records.NthRow.read(first, 'requested'),
     run_id = run_id,
     request_id = request_id,
   }
-  return session, run, request_id, row, keys.row { tenant = tenant, row_id = row_id }
+  return session, run, keys.row { tenant = tenant, row_id = row_id }, request_id
 end

@@ -9,12 +9,12 @@ end
 -- For a published request. With `is_for_handlers` its expiry is queued, if it may be.
 function outcomes.close(row, question, ending, is_for_handlers)
   if question.has_reminders then require('reminders').stop(row) end
-  if is_for_handlers and question.deliver then
-    local busy =
-      sessions.call('HMGET', row, records.Queue.field(), records.Lease.field { scope = '' })
-    require('enqueue')(row, Kind.EXPIRY, not (busy[1] or busy[2]))
-  end
-  require('record_outcome')(row, ending, ending == Ending.MARKED and row.mark or '', '')
+  local kind = is_for_handlers and question.deliver and Kind.EXPIRY
+  local busy = kind
+    and sessions.call('HMGET', row, records.Queue.field(), records.Lease.field { scope = '' })
+  local mark, is_first =
+    ending == Ending.MARKED and row.mark or '', busy and not (busy[1] or busy[2])
+  require('record_outcome')(row, ending, mark, '', require('enqueue')(row, kind, is_first))
 end
 
 -- After a change to its progress or its mark.

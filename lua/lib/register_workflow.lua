@@ -1,9 +1,11 @@
 -- A tenant knows every workflow that has a listing. An erasure forgets those that have none.
 -- Returns whether it is new.
-local last_tenant, last_workflow
+local known = {}
 
 return function(row)
-  if row.tenant == last_tenant and row.workflow == last_workflow then return false end
-  last_tenant, last_workflow = row.tenant, row.workflow
-  return redis.call('SADD', keys.workflows(row), row.workflow) == 1
+  local name = row.tenant .. row.workflow
+  if known[name] then return false end
+  local is_new = redis.call('SADD', keys.workflows(row), row.workflow) == 1
+  known[name] = true
+  return is_new
 end

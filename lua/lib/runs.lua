@@ -31,50 +31,40 @@ function runs.save(run) sessions.write(records.Run, run) end
 
 function runs.is_live(run) return run.status == Status.RUNNING or run.status == Status.WAITING end
 
--- A name for the run's row with that number, and then that row.
-function runs.row_name(run, ordinal)
-  return {
-    tenant = run.tenant,
-    session_id = run.session_id,
-    run_id = run.run_id,
-    ordinal = ordinal,
-  }
-end
-
+-- The row with `name`'s run and ordinal.
 function runs.nth_row(name)
-  name.request_id = sessions.read(name, records.NthRow)
-  return name.request_id and require('requests').row_of(name, name.run_id)
+  local nth = sessions.read(name, records.NthRow)
+  name.request_id = nth and nth.request_id
+  return nth and require('requests').row_of(name, name.run_id)
 end
 
--- The records.Row of each of its rows, in the order of their adding.
-function runs.names_of_rows(run)
+-- Each stored records.NthRow of a run with so many rows, or false.
+function runs.nth_rows(run, size)
+  local fields, format = {}, string.format
+  for n = 1, size do
+    fields[n] = records.NthRow.field { run_id = run.run_id, ordinal = format('%d', n) }
+  end
+  return sessions.call('HMGET', run, unpack(fields))
+end
+
+-- Its rows, loaded, in the order of their adding. A run of one row takes its counts from that.
+function runs.rows(run)
   if run.rows == 0 then return {} end
-  local fields, found, run_id = {}, {}, run.run_id
+  local request_ids, fields, found = runs.nth_rows(run, run.rows), {}, {}
   for n = 1, run.rows do
-    fields[n] = records.NthRow.field { run_id = run_id, ordinal = n }
+    request_ids[n] = records.NthRow.read(request_ids[n] or '', 'request_id')
+    fields[n] = records.OnlyRow.field { request_id = request_ids[n] }
   end
-  local request_ids = sessions.call('HMGET', run, unpack(fields))
-  for n = 1, run.rows do
-    fields[n] = records.OnlyRow.field { request_id = request_ids[n] or '' }
-  end
-  local name, decode = runs.row_name(run), records.OnlyRow.decode
+  local name = { tenant = run.tenant, session_id = run.session_id, run_id = run.run_id }
+  local decode, load = records.OnlyRow.decode, require('rows').load
   for n, stored in ipairs(sessions.call('HMGET', run, unpack(fields))) do
     name.request_id = request_ids[n]
     local has_siblings = stored == codes.SEVERAL
     if has_siblings then stored = sessions.call('HGET', run, records.Sibling.field(name)) end
     local row = stored and decode(stored, name)
-    if row and row.run_id == run_id and tonumber(row.ordinal) == n then
-      found[#found + 1], row.has_siblings = row, has_siblings or nil
+    if row and row.run_id == run.run_id and tonumber(row.ordinal) == n then
+      found[#found + 1], row.has_siblings = load(row), has_siblings or nil
     end
-  end
-  return found
-end
-
--- The same, loaded. A run of one row takes its counts from that.
-function runs.rows(run)
-  local found, load = runs.names_of_rows(run), require('rows').load
-  for _, row in ipairs(found) do
-    load(row)
   end
   local only = run.rows == 1 and runs.is_live(run) and found[1]
   if only then

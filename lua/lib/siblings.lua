@@ -41,7 +41,17 @@ function siblings.row_of(request, run_id)
 end
 
 local function head_member(request)
-  return redis.call('ZRANGE', keys.siblings(request), OPEN, OPEN, 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
+  return redis.call(
+    'ZRANGE',
+    keys.siblings(request),
+    OPEN,
+    OPEN,
+    'BYSCORE',
+    'REV',
+    'LIMIT',
+    '0',
+    '1'
+  )[1]
 end
 
 function siblings.index(row)
@@ -80,6 +90,14 @@ function siblings.retire(row)
     end
   end
   return head ~= nil
+end
+
+-- The same for a row that is only named, if it leaves its request as it is. Returns whether it did.
+function siblings.retire_unless_head(name)
+  local member, head = sessions.call('HGET', name, records.Sibling.field(name)), head_member(name)
+  if not (member and head) or member == head then return false end
+  redis.call('ZADD', keys.siblings(name), 'XX', CLOSED, member)
+  return true
 end
 
 -- Forgets a closed row. Returns whether the request has any left.

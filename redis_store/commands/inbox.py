@@ -24,6 +24,7 @@ def publish(
     tenant_name: str,
     session_id: str,
     run_id: bytes,
+    is_fresh: bool,
     is_response_run: bool,
     workflow: str,
     checkpoint: str | None,
@@ -35,7 +36,10 @@ def publish(
     reminders: list[bytes],
     requests: list[Asked],
 ) -> list[StoredRequest]:
-    """The deadline is `seconds` and `micros` from now. A new row comes back without its event."""
+    """The deadline is `seconds` and `micros` from now. A new row comes back without its event.
+
+    `is_fresh` says that the run's id was made for this call, so nobody else knows it.
+    """
 
 
 @script(Effect.ADDS, receipt=True)
@@ -51,13 +55,15 @@ def set_checkpoint(
 
 
 class Responded(NamedTuple):
-    """One of: the answer is accepted; there is an earlier one; the data is still to be checked."""
+    """The outcome that this answer has made, or an earlier one.
 
-    accepted: StoredOutcome | None
-    earlier: StoredOutcome | None
+    With `unchecked_digest` there is none yet: the data must first meet the event's schema.
+    """
+
+    outcome: StoredOutcome
+    is_new: bool
     replaceable: bytes | None
     unchecked_digest: bytes | None
-    event: bytes | None
 
 
 @script(Effect.ADDS, batched=True)

@@ -71,10 +71,9 @@ class Script:
 
     def result(self, reply: list[Any]) -> Any:
         """One call's reply, or the error to raise in its place. See lua/lib/runner.lua."""
-        status, *values = reply
-        if status == b"ok":
-            return self._read_reply(values)
-        return RefusedError(status.decode(), values[0].decode(errors="replace"))
+        if reply[0] == b"ok":
+            return self._read_reply(reply)
+        return RefusedError(reply[0].decode(), reply[1].decode(errors="replace"))
 
 
 class Call(Generic[R]):

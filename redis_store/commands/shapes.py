@@ -1,22 +1,22 @@
 """How typed arguments and replies travel: both ends of each conversion, side by side.
 
-| declared            | as arguments              | in Lua           |
-| bytes, str          | as it is                  | a string         |
-| int                 | digits                    | a number         |
-| bool                | "1" or empty              | a boolean        |
-| T or None           | empty for None            | nil for None     |
-| a NamedTuple        | its values in order       | a table by name  |
-| a list              | its length, then its items | an array        |
+| declared            | as arguments               | in Lua          | in a reply                 |
+| bytes, str          | as it is                   | a string        | as it is                   |
+| int                 | digits                     | a number        | a number                   |
+| bool                | "1" or empty               | a boolean       | 1 or 0                     |
+| T or None           | empty for None             | nil for None    | nil, or an array if wider  |
+| a NamedTuple        | its values in order        | a table by name | its values in order        |
+| a list              | its length, then its items | an array        | one array of all its items |
+
+Replies nest as little as they can, since an array costs the server as much as ten values.
 """
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
 Hints = Mapping[str, Any]
-Convert = Callable[[Any], Any]
-_SPARE_FIELDS = 4  # scripts add some to their arguments, and a table that must grow is slow
 
 
 def _optional(hint: Any) -> Any:
@@ -74,7 +74,7 @@ def lua_reader(hints: Hints, target: str = "call") -> list[str]:
         for index, name in enumerate(scalars, 1)
     ]
     values += (f"{name} = {{}}" for name in lists)
-    values += (f"_{spare} = nil" for spare in range(_SPARE_FIELDS))
+    values.append("_ = nil")  # room for what a script adds: a table that must grow is slow
     lines = [f"local {target} = {{ {', '.join(values)} }}", f"at = at + {len(scalars)}"]
     for name in lists:
         item = f"{target}_{name}"
@@ -88,62 +88,58 @@ def lua_reader(hints: Hints, target: str = "call") -> list[str]:
 # Replies. A receipt gives numbers back as digits.
 
 
-def _reader(hint: Any) -> Convert | None:
+def _python_value(hint: Any, slots: Iterator[str], scope: dict[str, Any]) -> str:
+    """Python for a value, from the next of some expressions. `scope` gains its classes."""
+    if fields := _fields(hint):
+        scope[hint.__name__] = hint
+        values = (_python_value(own, slots, scope) for own in fields.values())
+        return f"new({hint.__name__}, ({', '.join(values)},))"
+    slot = next(slots)
     if inner := _optional(hint):
-        read = _reader(inner)
-        return read and (lambda value: None if value is None else read(value))
+        value = _python_value(inner, _items(slot) if _fields(inner) else iter([slot]), scope)
+        return slot if value == slot else f"(None if {slot} is None else {value})"
     if item := _item(hint):
-        read_item = _reader(item)
-        return read_item and (lambda values: list(map(read_item, values)))
+        names = [f"item_{n}" for n in range(len(_lua_values(item, "item")))]
+        value, rows = (
+            _python_value(item, iter(names), scope),
+            f"zip(*[iter({slot})] * {len(names)})",
+        )
+        return slot if value == names[0] else f"[{value} for {', '.join(names)}, in {rows}]"
+    return {int: f"int({slot})", str: f"{slot}.decode()", bool: f"{slot} in (1, b'1')"}.get(
+        hint, slot
+    )
+
+
+def _items(array: str, start: int = 0) -> Iterator[str]:
+    return (f"{array}[{index}]" for index in count(start))
+
+
+def reply_reader(hint: Any) -> Callable[[list[Any]], Any]:
+    """From a reply, whose first item is its status, to its value."""
+    scope: dict[str, Any] = {"new": tuple.__new__}
+    value = "None" if hint is None else _python_value(hint, _items("reply", 1), scope)
+    reader: Callable[[list[Any]], Any] = eval(f"lambda reply: {value}", scope)
+    return reader
+
+
+def _lua_values(hint: Any, value: str) -> list[str]:
+    """Lua for the items that a value takes up in its array."""
     if fields := _fields(hint):
-        return _tuple_reader(hint, fields)
-    readers: dict[Any, Convert] = {int: int, str: bytes.decode, bool: (1, b"1").__contains__}
-    return readers.get(hint)
-
-
-def _tuple_reader(kind: Any, fields: Hints) -> Convert:
-    readers = [(i, read) for i, hint in enumerate(fields.values()) if (read := _reader(hint))]
-    make = partial(tuple.__new__, kind)
-
-    def read_tuple(values: list[Any]) -> Any:
-        for index, read in readers:
-            values[index] = read(values[index])
-        return make(values)
-
-    return read_tuple if readers else make
-
-
-def reply_reader(hint: Any) -> Convert:
-    """A NamedTuple's values follow the status directly, as any other single value does."""
-    if hint is None:
-        return lambda _: None
-    read = _reader(hint) or (lambda value: value)
-    return read if _fields(hint) else lambda values: read(values[0])
-
-
-def _lua_value(hint: Any, value: str) -> str:
+        return [it for name, own in fields.items() for it in _lua_values(own, f"{value}.{name}")]
     if inner := _optional(hint):
-        is_plain = _lua_value(inner, value) == value
-        return (
-            f"{value} or false" if is_plain else f"{value} and {_lua_value(inner, value)} or false"
-        )
-    if (item := _item(hint)) and _fields(item):
-        convert = (
-            f"for i = 1, #list do local item = list[i] list[i] = {_lua_value(item, 'item')} end"
-        )
-        return f"(function(list) {convert} return list end)({value})"
-    if fields := _fields(hint):
-        return f"{{ {_lua_values(fields, value)} }}"
-    return f"{value} and 1 or 0" if hint is bool else value
-
-
-def _lua_values(fields: Hints, table: str) -> str:
-    return ", ".join(_lua_value(hint, f"{table}.{name}") for name, hint in fields.items())
+        given = ", ".join(_lua_values(inner, value))
+        given = f"{{ {given} }}" if _fields(inner) else given
+        return [f"{value} or false" if given == value else f"{value} and {given} or false"]
+    if (item := _item(hint)) and (values := _lua_values(item, "item")) != ["item"]:
+        places = (f"flat[at + {n}] = {own}" for n, own in enumerate(values, 1))
+        # With room for the first item, since a table that must grow is slow.
+        flat = f"list[1] and {{ {'0, ' * len(values)}}} or list"
+        loop = f"local item, at = list[i], (i - 1) * {len(values)} {' '.join(places)}"
+        body = f"local flat = {flat} for i = 1, #list do {loop} end return flat"
+        return [f"(function(list) {body} end)({value})"]
+    return [f"{value} and 1 or 0" if hint is bool else value]
 
 
 def lua_reply(hint: Any) -> str:
     """A Lua expression for the array that carries the local `reply`."""
-    if hint is None:
-        return "{ 'ok' }"
-    fields = _fields(hint)
-    return f"{{ 'ok', {_lua_values(fields, 'reply') if fields else _lua_value(hint, 'reply')} }}"
+    return f"{{ 'ok', {'' if hint is None else ', '.join(_lua_values(hint, 'reply'))} }}"

@@ -51,10 +51,10 @@ def claim(
     max_attempts: int,
     backoff: bytes,
     longest_backoff: int,
-    run_ids: list[bytes],
+    run_id_stem: bytes,
     handlers: list[bytes],
 ) -> Claims:
-    """`backoff` is in digits. `run_ids` has a fresh id for each delivery."""
+    """`backoff` is in digits. With one more byte, `run_id_stem` makes a fresh id for a run."""
 
 
 @script(Effect.FREES)

@@ -1,7 +1,7 @@
 """Answers as they are stored, each a JSON array."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import DecodeError, Struct, json
 from pydantic import BaseModel
@@ -10,6 +10,8 @@ from pydantic_core import to_json
 from redis_store import fields
 from redis_store.errors import InvalidAnswerError, InvalidInputError, StoreError
 from redis_store.models import WorkflowResponse
+
+T = TypeVar("T")
 
 
 class Answer(Struct, array_like=True, gc=False):
@@ -25,7 +27,7 @@ class Answer(Struct, array_like=True, gc=False):
         return fields.canonical_json(first) == fields.canonical_json(second)
 
 
-_unpack = json.Decoder(list[Answer | None]).decode
+_answers, _answer = json.Decoder(list[Answer | None]), json.Decoder(Answer)
 
 
 def encode(approved: bool | None, text: str | None, data: Any, responded_by: str | None) -> bytes:
@@ -35,9 +37,9 @@ def encode(approved: bool | None, text: str | None, data: Any, responded_by: str
     try:
         if text is not None:
             fields.check("text", fields.text, text)
-        if isinstance(data, BaseModel):
-            data = fields.check("data", fields.model_json, data)
         if data is not None:
+            if isinstance(data, BaseModel):
+                data = fields.check("data", fields.model_json, data)
             fields.check("data", fields.json_value, data)
     except InvalidInputError as error:
         raise InvalidAnswerError(str(error)) from None
@@ -49,13 +51,17 @@ def encode(approved: bool | None, text: str | None, data: Any, responded_by: str
     return answer
 
 
-def parse(stored: Sequence[bytes]) -> list[Answer | None]:
-    """None for an empty one."""
+def _unpack(decoder: "json.Decoder[T]", stored: bytes) -> T:
     try:
-        return _unpack(b"[%b]" % b",".join([answer or b"null" for answer in stored]))
+        return decoder.decode(stored)
     except (DecodeError, UnicodeError) as error:
         raise StoreError("a stored answer is damaged: erase its run") from error
 
 
+def parse(stored: Sequence[bytes]) -> list[Answer | None]:
+    """None for an empty one."""
+    return _unpack(_answers, b"[%b]" % b",".join([answer or b"null" for answer in stored]))
+
+
 def decode(stored: bytes) -> Answer:
-    return parse([stored])[0] or Answer()
+    return _unpack(_answer, stored)

@@ -23,11 +23,15 @@ class Decision(Struct, array_like=True, gc=False):
     run_id: UUID
 
 
-_decisions = msgpack.Decoder(list[Decision])
+_decisions, _decision = msgpack.Decoder(list[Decision]), msgpack.Decoder(Decision)
 
 
 def parse(stored: Sequence[bytes]) -> list[Decision]:
     return rows.parse_all(_decisions, [decision[:_HEAD] for decision in stored])
+
+
+def parse_one(stored: bytes) -> Decision:
+    return rows.unpack(_decision, stored[:_HEAD])
 
 
 def parse_answers(stored: Sequence[bytes]) -> list[answers.Answer | None]:

@@ -1,9 +1,9 @@
 """Request events as they are stored, each a JSON array, and their join with rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import DecodeError, Struct, json
 from pydantic_core import to_json
@@ -14,6 +14,8 @@ from redis_store.formats import routing, rows
 from redis_store.formats.codes import Form
 from redis_store.formats.unvalidated import Unvalidated
 from redis_store.models import WorkflowPendingRequest, WorkflowRequest, WorkflowRequestForm
+
+T = TypeVar("T")
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -27,7 +29,7 @@ class Event(Struct, array_like=True, gc=False):
 
 
 _requests = Unvalidated(WorkflowPendingRequest)
-_unpack = json.Decoder(list[Event]).decode
+_events, _event = json.Decoder(list[Event]), json.Decoder(Event)
 _NO_EVENT = b"[]"
 # Without a schema, and with one.
 _FORMS = {
@@ -41,7 +43,7 @@ Content = WorkflowRequest | WorkflowPendingRequest | Event
 
 def _content(asked: Content) -> tuple[Any, ...]:
     return (
-        asked.form,
+        str(asked.form),  # encoders are slow to find an enum's value
         asked.prompt,
         asked.request_type,
         asked.response_type,
@@ -57,7 +59,7 @@ def form_of(asked: Content) -> Form:
 def digest(port_id: str, asked: Content) -> bytes:
     """Tells whether a request that is published again asks the same."""
     has_json = asked.payload is not None or asked.response_schema is not None
-    encode = fields.canonical_json if has_json else fields.sorted_json
+    encode = fields.canonical_json if has_json else fields.canonical_texts
     return blake2b(encode((port_id, *_content(asked))), digest_size=16).digest()
 
 
@@ -84,11 +86,15 @@ def encode(field: str, asked: Content, checkpoint_id: str | None) -> bytes:
     return event
 
 
-def parse(events: Sequence[bytes | None]) -> list[Event]:
+def _unpack(decoder: "json.Decoder[T]", stored: bytes) -> T:
     try:
-        return _unpack(b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
+        return decoder.decode(stored)
     except (DecodeError, UnicodeError) as error:
         raise StoreError("a stored request event is damaged: erase its run") from error
+
+
+def parse_one(event: bytes | None) -> Event:
+    return _unpack(_event, event or _NO_EVENT)
 
 
 def join(
@@ -98,10 +104,25 @@ def join(
     routings: Sequence[bytes | None] = (),
 ) -> list[WorkflowPendingRequest]:
     """The four are columns of the same rows. The last two may be empty."""
-    drafts, draft = [], _requests.draft
+    asked = _unpack(_events, b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
     people = map(routing.decode, routings) if any(routings) else repeat(routing.EVERYONE)
-    columns = rows.parse(stored), parse(events), rows.parse_marks(marks), people
-    for row, event, mark, who in zip(*columns, strict=False):
+    return _requests_of(
+        zip(rows.parse(stored), asked, rows.parse_marks(marks), people, strict=False)
+    )
+
+
+def join_one(
+    row: bytes, event: bytes | None, mark: bytes | None, people: bytes | None
+) -> WorkflowPendingRequest:
+    parsed = rows.parse_one(row), parse_one(event), rows.parse_mark(mark), routing.decode(people)
+    return _requests_of((parsed,))[0]
+
+
+def _requests_of(
+    parsed: Iterable[tuple[rows.Row, Event, rows.Mark | None, routing.People]],
+) -> list[WorkflowPendingRequest]:
+    drafts, draft = [], _requests.draft
+    for row, event, mark, who in parsed:
         pending = draft()
         pending.run_id = row.run_id
         pending.request_id = row.request_id

@@ -51,6 +51,13 @@ class Row(NamedTuple):
     workflow: str
 
 
+class NthRow(NamedTuple):
+    """With its run's id, it makes the row's."""
+
+    requested: Time
+    request_id: str
+
+
 class Question(NamedTuple):
     """A published request. It is overdue once any of its rows has expired."""
 
@@ -257,6 +264,7 @@ RUN = Layout(Run, field="run:{run_id}", context=f"{_SESSION} run_id")
 # Empty once the request has several rows. Then each has a SIBLING field.
 ONLY_ROW = Layout(Row, field="row:{request_id}", context=_REQUEST)
 SIBLING = Layout(Row, field="sibling:{run_id}{request_id}", context=_REQUEST)
+NTH_ROW = Layout(NthRow, field="nth:{run_id}{ordinal}")
 QUESTION = Layout(Question, field="question:{request_id}", context=_REQUEST)
 ROUTING = Layout(Routing, field="routing:{request_id}")
 OUTCOME = Layout(Outcome, field="outcome:{request_id}", context=_REQUEST)
@@ -286,7 +294,6 @@ FEED_ENTRY = Layout(FeedEntry, context="tenant")
 
 # Fields of a session's hash that hold one plain value.
 RUN_ERROR = Template("error:{run_id}")
-NTH_ROW = Template("nth:{run_id}{ordinal}")  # its request id
 GENERATION = Template("generation:{request_id}")
 ANSWER = Template("answer:{request_id}")  # one that has outlived the row through which it came
 REMINDERS = Template("reminders:{request_id}")  # their scores, with spaces between

@@ -54,6 +54,7 @@ _OPEN, _CLOSED = WorkflowRequestStatus.Open, WorkflowRequestStatus.Closed
 _ARRAY_32, _NIL, _TRUE, _NO_RUN = b"\xdd", b"\xc0", b"\xc3", UUID(int=0)
 _records = Unvalidated(WorkflowRequestRecord)
 _rows, _marks = msgpack.Decoder(list[Row]), msgpack.Decoder(list[Mark | None])
+_row, _mark = msgpack.Decoder(Row), msgpack.Decoder(Mark)
 event_order = attrgetter("event_sequence", "request_id")
 listing_order = attrgetter("requested_at", "run_id", "request_id")
 
@@ -127,15 +128,27 @@ def has_event(row: bytes) -> bool:
     return row.endswith(_TRUE)
 
 
-def parse_all(decoder: "msgpack.Decoder[list[T]]", stored: Sequence[bytes]) -> list[T]:
+def unpack(decoder: "msgpack.Decoder[T]", stored: bytes) -> T:
     try:
-        return decoder.decode(b"".join((_ARRAY_32, len(stored).to_bytes(4), *stored)))
+        return decoder.decode(stored)
     except (DecodeError, UnicodeError) as error:
         raise StoreError("a stored row is damaged: run check to find it") from error
 
 
+def parse_all(decoder: "msgpack.Decoder[list[T]]", stored: Sequence[bytes]) -> list[T]:
+    return unpack(decoder, b"".join((_ARRAY_32, len(stored).to_bytes(4), *stored)))
+
+
 def parse(rows: Sequence[bytes]) -> list[Row]:
     return parse_all(_rows, rows)
+
+
+def parse_one(row: bytes) -> Row:
+    return unpack(_row, row)
+
+
+def parse_mark(mark: bytes | None) -> Mark | None:
+    return unpack(_mark, mark) if mark else None
 
 
 def parse_marks(marks: Sequence[bytes | None]) -> Iterable[Mark | None]:

@@ -16,7 +16,7 @@ from redis_store.errors import (
     StoreError,
     UnknownRunError,
 )
-from redis_store.formats import answers, decisions, events, routing, runs, traces
+from redis_store.formats import answers, events, routing, runs, traces
 from redis_store.formats.codes import Form
 from redis_store.formats.keys import Tenant
 from redis_store.inbox import outcomes
@@ -37,10 +37,10 @@ _NEEDS = {
 
 def _identities(person: str | None, groups: Iterable[str]) -> bytes:
     """The owners whose requests this person may answer."""
-    if person is None and groups == ():
-        return b""
-    owners = [routing.owner(None, group) for group in fields.check("groups", fields.groups, groups)]
-    return routing.name_set([*owners, routing.owner(person, None)] if person else owners)
+    owners = [routing.owner(person, None)] if person else []
+    if groups != ():
+        owners += (routing.owner(None, it) for it in fields.check("groups", fields.groups, groups))
+    return routing.name_set(owners)
 
 
 @cache
@@ -72,43 +72,46 @@ async def respond(
     recorder = telemetry.recorder
     if traceparent := recorder and recorder.traceparent():
         answer = traces.append(answer, answers.Answer, traceparent)
-    call = partial(
-        scripts.respond,
-        *(tenant, run_id.bytes, request_id, answer, runs.new_response_run_id()),
-        *(responded_by, _identities(responded_by, groups)),
-        *_forms(approved, bool(text and text.strip()), data is not None),
-    )
+    identities, response_run_id = _identities(responded_by, groups), runs.new_response_run_id()
+    fitting, unchecked = _forms(approved, bool(text and text.strip()), data is not None)
     checked_digest = replaces = b""
     while True:
+        call = scripts.respond(
+            tenant,
+            run_id.bytes,
+            request_id,
+            answer,
+            response_run_id,
+            responded_by,
+            identities,
+            fitting,
+            unchecked,
+            checked_digest,
+            replaces,
+        )
         try:
-            reply = await backend.client.run(call(checked_digest, replaces))
+            stored, is_new, replaceable, unchecked_digest = await backend.client.run(call)
         except RefusedError as refusal:
             if refusal.reason != "overdue":
                 raise _explain(refusal, run_id, request_id) from None
             await outcomes.expire_now(backend, tenant, refusal.detail, request_id)
             continue
-        if (accepted := reply.accepted) and accepted.decision:
-            if decisions.lacks_answer(accepted.decision):
-                whole = decisions.with_answer(accepted.decision, answer)
-                accepted = accepted._replace(decision=whole)
-            response = outcomes.response_of(accepted)
-            if recorder and not replaces:
-                recorder.count_answer(response)
+        if unchecked_digest:
+            await _check_data(backend, stored.event, answers.decode(answer).data)
+            checked_digest = unchecked_digest
+            continue
+        response = outcomes.response_of(stored, answer if is_new else None)
+        if is_new and recorder and not replaces:
+            recorder.count_answer(response)
+        if is_new or answers.decode(answer).says_the_same(response):
             return response
-        if reply.earlier:
-            response = outcomes.response_of(reply.earlier)
-            if answers.decode(answer).says_the_same(response):
-                return response
-            if not reply.replaceable:
-                raise _already_answered(response)
-            replaces = reply.replaceable
-        else:
-            await _check_data(backend, reply.event, answers.decode(answer).data)
-            checked_digest = reply.unchecked_digest or b""
+        if not replaceable:
+            raise _already_answered(response)
+        replaces = replaceable
 
 
 async def _check_data(backend: Backend, event: bytes | None, data: Any) -> None:
-    schema = events.parse([event])[0].response_schema or {}
+    schema = events.parse_one(event).response_schema or {}
     found = await backend.runtime.call_plain(partial(schemas.faults, schema, data))
     if faults := tuple(Fault(("data", *path), message) for path, message in found):
         raise InvalidAnswerError("; ".join(map(str, faults)), faults)

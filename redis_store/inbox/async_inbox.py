@@ -11,7 +11,6 @@ from redis_store.blocking import Job
 from redis_store.commands import inbox as scripts
 from redis_store.errors import InvalidInputError
 from redis_store.fields import check, check_optional
-from redis_store.formats import runs
 from redis_store.formats.keys import Tenant
 from redis_store.inbox import answering, outcomes, pages, publishing, waiting
 from redis_store.models import (
@@ -77,7 +76,7 @@ class AsyncInbox:
             requests,
             check("session_id", fields.name, session_id),
             check("workflow_name", fields.name, workflow_name),
-            runs.new_run_id() if run_id is None else check("run_id", fields.uuid, run_id).bytes,
+            check_optional("run_id", fields.uuid, run_id),
             check_optional("expires_in", fields.duration, expires_in),
             check_optional("checkpoint_id", fields.name, checkpoint_id),
             bool(deliver),

@@ -14,7 +14,7 @@ from redis_store.errors import (
     StoreError,
     UnknownRequestError,
 )
-from redis_store.formats import decisions, events
+from redis_store.formats import answers, decisions, events
 from redis_store.formats.answers import Answer
 from redis_store.formats.codes import Ending, Progress
 from redis_store.formats.keys import Tenant
@@ -48,7 +48,7 @@ _NOT_ALLOWED = {
 def request_of(stored: StoredRequest | StoredOutcome) -> WorkflowPendingRequest:
     if not stored.body:
         raise StoreError("a request's row was deleted by hand: run check")
-    return events.join((stored.body,), (stored.event,), (stored.mark,), (stored.routing,))[0]
+    return events.join_one(stored.body, stored.event, stored.mark, stored.routing)
 
 
 def _draft_response(
@@ -74,12 +74,16 @@ def _draft_response(
     return response
 
 
-def response_of(stored: StoredOutcome) -> WorkflowResponse:
-    """With the session's checkpoint as it is now."""
+def response_of(stored: StoredOutcome, answer: bytes | None = None) -> WorkflowResponse:
+    """With the session's checkpoint as it is now. A caller that has the `answer` gives it."""
     assert stored.decision
-    decided = (stored.decision,)
-    [decision], [answer] = decisions.parse(decided), decisions.parse_answers(decided)
-    response = _draft_response(request_of(stored), decision, answer)
+    decision, answer = (
+        decisions.parse_one(stored.decision),
+        answer or decisions.answer_of(stored.decision),
+    )
+    response = _draft_response(
+        request_of(stored), decision, answers.decode(answer) if answer else None
+    )
     response.checkpoint_id = stored.checkpoint
     if stored.source:
         response.source_run_id = UUID(bytes=stored.source)
@@ -99,7 +103,7 @@ def _draft_outcome(
 
 def outcome_of(stored: StoredOutcome) -> Outcome:
     assert stored.decision
-    [decision] = decisions.parse((stored.decision,))
+    decision = decisions.parse_one(stored.decision)
     response = response_of(stored) if decision.ending == decisions.ANSWERED else None
     request = response.request if response else request_of(stored)
     return _outcomes.finish([_draft_outcome(request, decision, response)])[0]

@@ -48,12 +48,13 @@ async def publish(
     given: Iterable[WorkflowRequest],
     session_id: str,
     workflow_name: str,
-    run_id: bytes,
+    given_run_id: UUID | None,
     expires_in: timedelta | None,
     checkpoint_id: str | None,
     deliver: bool,
     reminders: list[bytes],
 ) -> list[WorkflowPendingRequest]:
+    is_fresh, run_id = not given_run_id, given_run_id.bytes if given_run_id else runs.new_run_id()
     asked: dict[str, scripts.Asked] = {}
     size, traceparent = 0, telemetry.recorder and telemetry.recorder.traceparent()
     for sequence, unchecked in enumerate(_listed(given, run_id)):
@@ -67,25 +68,41 @@ async def publish(
         if request.response_schema is not None:
             rule = (f"{field}.response_schema", schemas.require_usable, request.response_schema)
             await backend.runtime.call_plain(partial(fields.check, *rule))
-        names = (tenant.name, session_id, request.request_id, request.port_id)
         asked[request.request_id] = scripts.Asked(
             request.request_id,
             events.form_of(request),
             events.digest(request.port_id, request),
             optional_stamp(request.expires_at),
             routing.encode(request.assignee, request.group, request.excluded),
-            rows.encode_tail(workflow_name, run_id, *names, sequence),
+            rows.encode_tail(
+                workflow_name,
+                run_id,
+                tenant.name,
+                session_id,
+                request.request_id,
+                request.port_id,
+                sequence,
+            ),
             traces.append(event, events.Event, traceparent) if traceparent else event,
         )
 
-    requests = list(asked.values())
+    requests, (lease, lease_token) = list(asked.values()), fence_for(tenant)
     call = scripts.publish(
-        *(tenant, tenant.name, session_id, run_id, runs.is_response_run(run_id), workflow_name),
-        *(checkpoint_id, deliver),
+        tenant,
+        tenant.name,
+        session_id,
+        run_id,
+        is_fresh,
+        runs.is_response_run(run_id),
+        workflow_name,
+        checkpoint_id,
+        deliver,
         None if expires_in is None else expires_in.days * 86400 + expires_in.seconds,
         expires_in.microseconds if expires_in else 0,
-        *fence_for(tenant),
-        *(reminders, requests),
+        lease,
+        lease_token,
+        reminders,
+        requests,
     )
     try:
         stored = await backend.client.run(call)
@@ -96,6 +113,10 @@ async def publish(
                 f"request {request_id!r} {fault}: a new question needs a new id"
             ) from None
         raise _explain(refusal.reason, UUID(bytes=run_id)) from None
+    if len(stored) == 1:
+        [(body, first_event, mark, people)] = stored
+        assert body
+        return [events.join_one(body, first_event or requests[0].event, mark, people)]
     bodies, first_events, marks, routings = zip(*stored, strict=True)
     own_events = first_events if first_events[0] else [request.event for request in requests]
     return events.join(bodies, own_events, marks, routings)

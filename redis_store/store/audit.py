@@ -116,7 +116,7 @@ class Audit:
     ) -> Iterator[AuditedRow]:
         """Nothing for a row that cannot be read."""
         try:
-            [row], _ = rows.parse([body]), rows.parse_marks([mark])
+            row, _ = rows.parse_one(body), rows.parse_mark(mark)
             decided = decisions.parse([decision] if decision else [])
             tenant = keyspace.tenant(row.tenant_id)
             name = tenant.id, row_id(row.requested_at, row.run_id, row.request_id)
@@ -128,7 +128,7 @@ class Audit:
         deadline, question = to_stamp(row.expires_at) if row.expires_at else NEVER, None
         try:
             if event:
-                [asked] = events.parse([event])
+                asked = events.parse_one(event)
                 content = events.form_of(asked), events.digest(row.port_id, asked)
                 question = records.Question(*content, deadline, True, False, False)
         except StoreError:

@@ -87,7 +87,7 @@ def _lacks_answer(row: dict[bytes, Any]) -> bool:
 
 
 def _read_large_parts(tenant: Tenant, body: bytes) -> Request:
-    [row] = rows.parse([body])
+    row = rows.parse_one(body)
     key = tenant.key("row", row_id=row_id(row.requested_at, row.run_id, row.request_id))
     return Request.of_command(tenant.partition, "HMGET", key, LARGE_EVENT, DECISION, LARGE_ANSWER)
 

@@ -11,8 +11,8 @@ from typing import Any
 from redis_store.commands.script import Call, Script
 from redis_store.errors import StoreUnavailableError
 from redis_store.formats.keys import Partition
-from redis_store.transport.pools import PIPELINE
 
+_SMALLEST, _LARGEST = 8, 32  # the limit of a batch, in calls
 _BYTES_PER_CALL = 4096  # a larger call counts as several, so that no script grows long
 _Key = tuple[Script, Partition]
 
@@ -27,22 +27,27 @@ class _Batch:
 
 
 class Batcher:
+    """A batch takes at most half of the callers, so that this process can prepare one while the
+    server runs the other."""
+
     def __init__(self, run: Callable[[list[Call[Any]]], Awaitable[list[Any]]]) -> None:
         """`run` returns each call's value, or the error to raise for it."""
         self._run, self._loop = run, asyncio.get_running_loop()
         self._open: dict[_Key, _Batch] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._waiting, self._limit = 0, _LARGEST
 
     def submit(self, call: Call[Any]) -> asyncio.Future[Any]:
         key = call.script, call.partition
         batch = self._open.get(key)
-        if batch is None or batch.weight >= PIPELINE:
+        if batch is None or batch.weight >= self._limit:
             batch = self._open[key] = _Batch()
             task = self._loop.create_task(self._send(key, batch))
             self._tasks.add(task)
             # Not in the task: one that is cancelled before it starts runs none of its code.
             task.add_done_callback(partial(self._end, key, batch))
         future = self._loop.create_future()
+        self._waiting += 1
         batch.calls.append(call)
         batch.futures.append(future)
         batch.weight += 1 + sum(map(len, call.arguments)) // _BYTES_PER_CALL
@@ -54,6 +59,7 @@ class Batcher:
 
     async def _send(self, key: _Key, batch: _Batch) -> None:
         self._close(key, batch)
+        self._limit = min(max((self._waiting + 1) // 2, _SMALLEST), _LARGEST)
         waiting = [
             pair for pair in zip(batch.calls, batch.futures, strict=True) if not pair[1].done()
         ]
@@ -70,6 +76,7 @@ class Batcher:
 
     def _end(self, key: _Key, batch: _Batch, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
+        self._waiting -= len(batch.calls)
         self._close(key, batch)
         cancelled = StoreUnavailableError("the task that sends was cancelled")
         if error := cancelled if task.cancelled() else task.exception():

@@ -21,6 +21,7 @@ Send = Callable[[bytes, int], Awaitable[list[Any]]]
 
 _INFO, _COUNT_REPLICAS = pack(("INFO", "replication")), pack(("WAIT", "0", "1"))
 _RESPONSIVE = re.compile(rb"state=online,offset=\d+,lag=[01]\b")
+_NO_REPLICAS = Replicas()
 _PROBE_GAP = 1.0  # seconds. A probe travels with a write: with every one, once replicas are seen
 _VIEW_LAG = 2.0  # seconds in which a topology learns that a replica is back, or has been promoted
 _SLICE_MS = 250  # of a WAIT, after which the topology is asked whether it is still needed
@@ -86,7 +87,10 @@ class Durability:
 
     def is_free(self) -> bool:
         """Whether a write needs nothing from here."""
-        return monotonic() < self._probe_at and not self.must_wait()
+        policy = self._policy
+        if policy.fsync or policy.min_replicas or monotonic() >= self._probe_at:
+            return False
+        return policy.min_replicas == 0 or self._topology.replicas(self._address) == _NO_REPLICAS
 
     async def learn(self, send: Send) -> None:
         """Finds the server's replicas, and whether their confirmation can be had."""

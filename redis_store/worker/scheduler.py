@@ -34,7 +34,7 @@ Handlers = dict[bytes, Handler]  # by their kind and workflow
 NUDGE = b"."  # wakes the loop without news from the server
 _RETRY = 0.25  # seconds until a partition that failed is tried again
 _COMPLAINT_GAP = 30
-_MOST_PER_CLAIM = 20
+_SMALLEST_CLAIM, _LARGEST_CLAIM = 16, 32
 
 
 @dataclass
@@ -63,6 +63,10 @@ class Scheduler:
         self._handlers, self._mailbox = handlers, mailbox
         self._id = os.urandom(8).hex()
         self._poll = policy.poll_interval.total_seconds()
+        # A third of the places: the server then claims and finishes while handlers run.
+        self._most_per_claim = min(
+            max(-(-policy.concurrency // 3), _SMALLEST_CLAIM), _LARGEST_CLAIM
+        )
         self._follow(keyspace)
         self._complained_at = -math.inf
         self._supervisor = Supervisor(backend, policy, lambda: mailbox.put(NUDGE), failures)
@@ -245,7 +249,7 @@ class Scheduler:
     def _new_claim(
         self, partition: Partition, places: int, takes_suspect: bool
     ) -> tuple[Request, bytes]:
-        policy, token, limit = self._policy, os.urandom(8), min(places, _MOST_PER_CLAIM)
+        policy, token, limit = self._policy, os.urandom(8), min(places, self._most_per_claim)
         call = scripts.claim(
             partition,
             token=token,
@@ -255,7 +259,7 @@ class Scheduler:
             max_attempts=policy.max_attempts,
             backoff=b"%d" % fields.retention_micros(policy.backoff),
             longest_backoff=fields.retention_micros(max(LONGEST_BACKOFF, policy.backoff)),
-            run_ids=[new_response_run_id() for _ in range(limit)],
+            run_id_stem=new_response_run_id()[:-1],
             handlers=list(self._handlers),
         )
         return self._client.request(call), token

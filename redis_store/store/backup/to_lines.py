@@ -43,12 +43,10 @@ class Session:
     def rows_of(self, run_id: bytes, count: int) -> Iterator[tuple[str, records.Row, bytes]]:
         """The request, the record and the id of each row."""
         for ordinal in map(str, range(1, count + 1)):
-            request_id = (
-                self.value(records.NTH_ROW, run_id=run_id, ordinal=ordinal) or b""
-            ).decode()
-            row = self.row(run_id, request_id)
-            if row and row.ordinal == ordinal:
-                yield request_id, row, _row_id(row, request_id)
+            nth = self.record(records.NTH_ROW, run_id=run_id, ordinal=ordinal)
+            row = nth and self.row(run_id, nth.request_id)
+            if nth and row and row.ordinal == ordinal:
+                yield nth.request_id, row, _row_id(row, nth.request_id)
 
     def row(self, run_id: bytes, request_id: str) -> records.Row | None:
         row = self.record(records.ONLY_ROW, request_id=request_id) or self.record(
@@ -104,7 +102,7 @@ def _row(generation: int, question: dict[str, Any], *stored: Any) -> dict[str, A
     [record] = rows.decode([body], [mark], [closed and from_stamp(closed)])
     row: dict[str, Any] = {"record": vars(record), "expired": bool(closed and not cancelled)}
     if event:
-        row["event"] = {"request_id": record.request_id} | asdict(events.parse([event])[0])
+        row["event"] = {"request_id": record.request_id} | asdict(events.parse_one(event))
         row["checkpoint_id"] = row["event"].pop("checkpoint_id")
     if question:
         row["question"] = question
@@ -113,7 +111,7 @@ def _row(generation: int, question: dict[str, Any], *stored: Any) -> dict[str, A
     if generation != question.get("generation", 0):
         row["generation"] = generation
         if decision:
-            [decided] = decisions.parse([decision])
+            decided = decisions.parse_one(decision)
             row["decision"] = {
                 "outcome": ENDINGS[Ending(bytes([decided.ending]))],
                 "at": decided.at,
@@ -153,7 +151,7 @@ def _outcome(outcome: records.Outcome, answer: bytes | None) -> dict[str, Any]:
         "source": UUID(bytes=outcome.source),
         "decided_at": at,
     }
-    if mark := next(iter(rows.parse_marks([outcome.mark]))):
+    if mark := rows.parse_mark(outcome.mark):
         shown |= {"response_run": mark.response_run_id, "answered_at": mark.answered_at}
     if outcome.ending is Ending.ANSWERED:
         shown |= {"responded_at": at, "status": STATUSES[outcome.progress]}
