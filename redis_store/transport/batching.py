@@ -35,7 +35,11 @@ class Batcher:
         self._run, self._loop = run, asyncio.get_running_loop()
         self._open: dict[_Key, _Batch] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._waiting, self._limit = 0, _LARGEST
+        self._limit = _LARGEST
+        self.callers = 0
+        """Those who wait for a reply."""
+        self.was_busy = False
+        """Whether the last batch had company."""
 
     def submit(self, call: Call[Any]) -> asyncio.Future[Any]:
         key = call.script, call.partition
@@ -47,7 +51,7 @@ class Batcher:
             # Not in the task: one that is cancelled before it starts runs none of its code.
             task.add_done_callback(partial(self._end, key, batch))
         future = self._loop.create_future()
-        self._waiting += 1
+        self.callers += 1
         batch.calls.append(call)
         batch.futures.append(future)
         batch.weight += 1 + sum(map(len, call.arguments)) // _BYTES_PER_CALL
@@ -59,7 +63,8 @@ class Batcher:
 
     async def _send(self, key: _Key, batch: _Batch) -> None:
         self._close(key, batch)
-        self._limit = min(max((self._waiting + 1) // 2, _SMALLEST), _LARGEST)
+        self.was_busy = self.callers > 1
+        self._limit = min(max((self.callers + 1) // 2, _SMALLEST), _LARGEST)
         waiting = [
             pair for pair in zip(batch.calls, batch.futures, strict=True) if not pair[1].done()
         ]
@@ -76,7 +81,7 @@ class Batcher:
 
     def _end(self, key: _Key, batch: _Batch, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        self._waiting -= len(batch.calls)
+        self.callers -= len(batch.calls)
         self._close(key, batch)
         cancelled = StoreUnavailableError("the task that sends was cancelled")
         if error := cancelled if task.cancelled() else task.exception():

@@ -66,12 +66,19 @@ class Client:
 
     async def run(self, call: Call[R], patience: float | None = None) -> R:
         """A script's reply. Raises RefusedError, or another StoreError."""
-        result: R
+        batcher = None
         if call.script.is_batched and self.runtime.is_async and patience is None:
-            result = await self._batcher.get().submit(call)
-            return result
-        [reply] = await self.send(self.request(call), patience)
-        result = call.script.result(reply)
+            batcher = self._batcher.get()
+            if batcher.callers or batcher.was_busy:
+                batched: R = await batcher.submit(call)
+                return batched
+            batcher.callers += 1  # a lone call is quicker without a batch
+        try:
+            [reply] = await self.send(self.request(call), patience)
+        finally:
+            if batcher:
+                batcher.callers -= 1
+        result: R = call.script.result(reply)
         if type(result) is RefusedError:
             raise result
         return result
