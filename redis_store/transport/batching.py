@@ -13,7 +13,7 @@ from redis_store.errors import StoreUnavailableError
 from redis_store.formats.keys import Partition
 
 _SMALLEST, _LARGEST = 8, 32  # the limit of a batch, in calls
-_BYTES_PER_CALL = 4096  # a larger call counts as several, so that no script grows long
+_BYTES_PER_CALL = 2048  # a larger call counts as several, so that no script grows long
 _Key = tuple[Script, Partition]
 
 
@@ -39,7 +39,7 @@ class Batcher:
         self.callers = 0
         """Those who wait for a reply."""
         self.was_busy = False
-        """Whether the last batch had company."""
+        """Whether more than one caller waited when the last batch left."""
 
     def submit(self, call: Call[Any]) -> asyncio.Future[Any]:
         key = call.script, call.partition

@@ -2,8 +2,10 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from redis_store import InvalidInputError, RequestConflictError, RunNotWaitingError
+from redis_store import InvalidInputError, RequestConflictError, RunNotWaitingError, fields
 from tests.conftest import on_backends
 from tests.support.inspection import Raw, batched
 from tests.support.samples import (
@@ -202,3 +204,9 @@ def test_just_within_the_limits(inbox):
     first = publish(inbox, big, *(f"q{n}" for n in range(1999)))
     assert inbox.get("s", "big").payload == nested(64)
     assert len(inbox.list_by_run(first.run_id)) == 2000
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.none() | st.text(), min_size=1, max_size=7))
+def test_the_quick_text_for_a_digest_is_the_one_that_stored_digests_were_made_from(values):
+    assert fields.canonical_texts(values) == fields.canonical_json(values)

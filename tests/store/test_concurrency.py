@@ -6,14 +6,22 @@ import random
 import threading
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from uuid import uuid4
 
 import pytest
 
-from redis_store import AsyncRedisRequestStore, RedisRequestStore, UnknownRunError
+from redis_store import (
+    AsyncInbox,
+    AsyncRedisRequestStore,
+    RedisRequestStore,
+    StoreFullError,
+    UnknownRunError,
+)
 from tests.conftest import on_backends, sync_only
 from tests.support.proxy import Proxy
-from tests.support.samples import at, put, row, run_of
+from tests.support.samples import HOUR, at, put, request, row, run_of
+from tests.support.servers import Server
 
 
 @sync_only
@@ -50,6 +58,27 @@ def test_tasks_share_round_trips_but_not_errors_or_cancellations(server, namespa
 
     with Proxy(server.port) as proxy:
         asyncio.run(scenario(proxy))
+
+
+def test_a_full_server_refuses_every_call_of_a_batch_whole():
+    async def scenario(server):
+        async with AsyncRedisRequestStore.from_url(server.url) as root:
+            inbox = AsyncInbox(root).for_tenant("acme")
+            asked = [request("q")]
+            publish = partial(inbox.publish, asked, workflow_name="flow", remind_after=[HOUR])
+            published = await asyncio.gather(*(publish(session_id=f"s{n}") for n in range(20)))
+            before = {key: server.admin.dump(key) for key in server.admin.keys("*")}
+            server.admin.config_set("maxmemory", 1)
+            results = await asyncio.gather(
+                *(publish(session_id=f"new{n}") for n in range(20)),
+                *(inbox.respond(pending.run_id, "q", approved=True) for [pending] in published),
+                return_exceptions=True,
+            )
+            assert {type(result) for result in results} == {StoreFullError}
+            assert {key: server.admin.dump(key) for key in server.admin.keys("*")} == before
+
+    with Server() as server:
+        asyncio.run(scenario(server))
 
 
 @sync_only
