@@ -21,6 +21,7 @@ from pydantic import (
 
 from redis_store.fields import Excluded, Groups, Moment, Name, Port, Text
 from redis_store.positions import HISTORY_MARK, row_id, to_cursor, to_stamp
+from redis_store.schemas import schema_of
 
 
 class _AnyCase(StrEnum):
@@ -199,7 +200,7 @@ def _schema_of_model(value: object) -> object:
     if not (isinstance(value, type) and issubclass(value, BaseModel)):
         return value
     try:
-        return value.model_json_schema()
+        return schema_of(value)
     except PydanticUserError as error:
         raise ValueError(f"has no JSON Schema: {error.message}") from None
 

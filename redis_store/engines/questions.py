@@ -10,6 +10,7 @@ from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
 
 from redis_store import InvalidInputError, WorkflowRequestForm
+from redis_store.schemas import without_rules
 
 Content = dict[str, Any]  # the fields of a WorkflowRequest
 
@@ -108,7 +109,7 @@ def content_of(value: object, schema: dict[str, Any] | None) -> Content:
     else:
         named = (payload.get(key) for key in _PROMPT_KEYS) if isinstance(payload, dict) else ()
         prompt = next((text for text in named if isinstance(text, str)), None)
-    is_plain = schema is not None and schema.keys() <= {"type", "title", "description"}
+    is_plain = schema and without_rules(schema).keys() <= {"type", "title", "description"}
     form = _PLAIN_FORMS.get(str(schema.get("type"))) if schema and is_plain else None
     return {
         "form": form or WorkflowRequestForm.Json,

@@ -11,13 +11,17 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from redis_store.schemas.compiling import compile_schema, prepared
+from redis_store.schemas.generating import schema_of
 from redis_store.schemas.keywords import APPLIED
 from redis_store.schemas.limited import run_limited
 from redis_store.schemas.messages import Fault, listed
+from redis_store.schemas.pydantic_rules import without_rules
 from redis_store.schemas.weighing import Scale
 
 if TYPE_CHECKING:  # Imported late: most processes never see a schema.
     from jsonschema_rs import Validator
+
+__all__ = ["faults", "require_usable", "schema_of", "without_rules"]
 
 # Work is small while the schema's weight, times the answer's length, stays under _SMALL_WORK.
 _SMALL_WORK, _SMALL_SCHEMA, _SMALL_ANSWER = 4_000_000, 40_000, 8_000

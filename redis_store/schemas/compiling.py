@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from redis_store.schemas.keywords import parts_of
+from redis_store.schemas.pydantic_rules import PARSES_AS, RULES, ParsesAs
 from redis_store.schemas.string_formats import string_formats
 
 if TYPE_CHECKING:  # Imported late: most processes never see a schema.
@@ -33,6 +34,7 @@ def compile_schema(schema: dict[str, Any], patterns: Any) -> "Validator":
         offline=True,
         validate_formats=True,
         formats=string_formats(),
+        keywords={PARSES_AS: ParsesAs},
         pattern_options=patterns,
     )
 
@@ -64,6 +66,8 @@ def prepared(text: str) -> dict[str, Any]:
     """The schema, with its draft, references and patterns spelled as jsonschema-rs needs them."""
     schema: dict[str, Any] = json.loads(text)
     for part in parts_of(schema):
+        if isinstance(rules := part.pop(RULES, None), dict):
+            part.update(rules)
         if isinstance(draft := part.get("$schema"), str):
             part["$schema"] = draft.replace("draft-03", "draft-04")
             if not _DRAFT.fullmatch(part["$schema"]):

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from redis_store.schemas.pydantic_rules import PARSES_AS
+
 if TYPE_CHECKING:  # Imported late: most processes never see a schema.
     from jsonschema_rs import ValidationError
 
@@ -47,18 +49,31 @@ _KINDS = {
     "time": "a time, such as 14:30:00",
     "duration": "a duration, such as P3D for three days or PT90M for 90 minutes",
     "email": "an email address, such as name@example.com",
+    "zoneinfo": "a time zone, such as Europe/Paris",
     "uri": "a full address, such as https://example.com",
 }
 
 
 def listed(errors: Iterable["ValidationError"]) -> list[Fault]:
     found: dict[Fault, None] = {}
-    for error in errors:
-        for path, message in _explained(error):
-            found[path, _cut(message, MAX_MESSAGE)] = None
-            if len(found) > MAX_FAULTS:
-                return [*list(found)[:MAX_FAULTS], ((), "has more faults than are listed")]
+    for path, message in _each_explained(errors):
+        found[path, _cut(message, MAX_MESSAGE)] = None
+        if len(found) > MAX_FAULTS:
+            return [*list(found)[:MAX_FAULTS], ((), "has more faults than are listed")]
     return list(found)
+
+
+def _each_explained(errors: Iterable["ValidationError"]) -> Iterator[Fault]:
+    """Pydantic's verdict on a value is left out where a keyword has already refused it."""
+    refused, verdicts = set(), {}
+    for error in errors:
+        if error.schema_path[-1:] == [PARSES_AS] and error.kind.name != "propertyNames":
+            verdicts[tuple(error.instance_path)] = f"{_shown(error.instance)} {error.message}"
+            continue
+        for path, message in _explained(error):
+            refused.add(path)
+            yield path, message
+    yield from ((path, message) for path, message in verdicts.items() if path not in refused)
 
 
 def _explained(error: "ValidationError") -> Iterator[Fault]:
@@ -102,8 +117,7 @@ def _explained_choice(
         types = [name for choice in choices for name in broken(choice, "type", 0)[0].types]
         yield tuple(path), _must_be(types, value)
     elif len(meant := tagged or typed) == 1:
-        for inner in meant[0]:
-            yield from _explained(inner)
+        yield from _each_explained(meant[0])
     else:
         yield tuple(path), _WORDS["anyOf"].format(value=value)
 

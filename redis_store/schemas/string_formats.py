@@ -3,15 +3,17 @@
 import base64
 import ipaddress
 import re
+import zoneinfo
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
+
+from pydantic_core import SchemaValidator
 
 
 @cache
 def string_formats() -> dict[str, Callable[..., bool]]:
     """The formats that pydantic emits, read by its own parsers, so that a handler agrees."""
-    from pydantic_core import SchemaValidator
 
     def core(kind: str, **rules: Any) -> Callable[[str], object]:
         schema: Any = {"type": kind, **rules}
@@ -20,7 +22,7 @@ def string_formats() -> dict[str, Callable[..., bool]]:
     def fits(shape: str, parse: Callable[[str], object], text: str) -> bool:
         try:
             return bool(re.fullmatch(shape, text, re.DOTALL)) and parse(text) is not None
-        except (ValueError, OverflowError, RecursionError, re.error):
+        except (ValueError, LookupError, OSError, OverflowError, RecursionError, re.error):
             return False
 
     day, uuid = r"\d{4}-\d\d-\d\d", r"\w{8}(-\w{4}){3}-\w{12}"
@@ -43,6 +45,7 @@ def string_formats() -> dict[str, Callable[..., bool]]:
         "name-email": (rf"(?=.{{,2048}}\Z)({email}|[^<>]*<{email}>)", str),
         "base64": (r"[A-Za-z0-9+/=\s]*", base64.b64decode),
         "base64url": (r"[\w=\s-]*", base64.urlsafe_b64decode),
+        "zoneinfo": (r"[\w+-]+(/[\w+-]+){0,2}", zoneinfo.ZoneInfo),
         "regex": (".*", re.compile),
         "fraction": (r"\s*[-+]?(\d+/0*[1-9]\d*|(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?)\s*", str),
     }

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from datetime import timedelta
+from decimal import Decimal
 from itertools import count
 from uuid import uuid4
 
@@ -15,7 +16,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, Interrupt, RetryPolicy, Send, interrupt
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from redis_store import InvalidAnswerError, InvalidInputError
 from redis_store.engines import Answer
@@ -59,6 +60,26 @@ def test_forms_come_from_the_interrupt(start, inbox):
         ("Json", None, ["anything"], "ask", None),
     ]
     assert flow.outputs == [{"heard": ["Ada", 5, False]}]
+
+
+class Price(BaseModel):
+    amount: Decimal = Field(gt=0)
+
+
+def test_an_answer_that_the_model_would_refuse_is_refused(start, inbox):
+    flow = start(lambda state: {"heard": [interrupt("Price?", response_schema=Price).amount]})
+    with pytest.raises(InvalidAnswerError, match="greater than 0"):
+        flow.decide(*inbox.list(), None, data={"amount": "-1"})
+    flow.decide(*inbox.list(), None, data={"amount": "1.5"})
+    assert flow.outputs == [{"heard": [Decimal("1.5")]}]
+
+
+def test_a_model_asks_the_same_as_its_plain_schema(start, inbox):
+    schemas = [Price.model_json_schema()]
+    flow = start(lambda state: {"heard": [interrupt("Price?", response_schema=schemas[-1])]})
+    schemas.append(Price)
+    flow.decide(*inbox.list(), None, data={"amount": 2})
+    assert (len(flow.outputs), inbox.list()) == (1, [])
 
 
 def test_a_message_that_is_made_anew_is_the_same_question(start, inbox):

@@ -7,7 +7,7 @@ from agent_framework import AgentResponse, Content, Message, WorkflowEvent
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic_core import to_json
 
-from redis_store import WorkflowRequestForm
+from redis_store import WorkflowRequestForm, schemas
 from redis_store.engines import questions
 from redis_store.engines.answers import Answer
 
@@ -39,8 +39,8 @@ def _from_text(event: Event) -> Callable[[str], Any] | None:
 
 def _typed(event: Event) -> tuple[TypeAdapter[Any] | None, dict[str, Any] | None]:
     try:
-        adapter = TypeAdapter[Any](str if _from_text(event) else event.response_type)
-        return adapter, adapter.json_schema()
+        kind = str if _from_text(event) else event.response_type
+        return TypeAdapter(kind), schemas.schema_of(kind)
     except PydanticUserError:  # a class that pydantic does not know: the engine converts it
         return None, None
 

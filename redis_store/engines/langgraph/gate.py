@@ -23,9 +23,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Interrupt, interrupt
-from pydantic import TypeAdapter
 
-from redis_store import InvalidInputError, WorkflowRequest, fields
+from redis_store import InvalidInputError, WorkflowRequest, fields, schemas
 from redis_store.engines.answers import Answer, AnswerNotAppliedError
 from redis_store.engines.langgraph import middleware
 from redis_store.engines.langgraph.journal import Call, GraphJournal, Place
@@ -134,7 +133,7 @@ class Gate(BaseCallbackHandler):
         self._given.setdefault(namespace, (given, position))
         value, schema = arguments["value"], arguments["response_schema"]
         if schema is not None and not isinstance(schema, dict):
-            schema = TypeAdapter(schema).json_schema()
+            schema = schemas.schema_of(schema)
         questions = self._questions(config, position, value, schema)
         if not self.journal.answers.keys() >= set(questions):
             if earlier := self._acted_on.get(namespace):
@@ -156,8 +155,9 @@ class Gate(BaseCallbackHandler):
         configurable = config["configurable"]
         key = interrupt_id(configurable["checkpoint_ns"], position)
         content = content_of(value, schema)
+        asked = content | {"response_schema": schemas.without_rules(content["response_schema"])}
         keys = [key, interrupt_id(configurable.get(TOOL_CALL, ("", 0))[0], position)]
-        if inherited := self._inherited(digest(key, content), keys, content):
+        if inherited := self._inherited(digest(key, asked), keys, asked):
             return [self._note(config, key, inherited, None)]
         tools = {
             name: tool
@@ -167,7 +167,7 @@ class Gate(BaseCallbackHandler):
         }
         reviews = middleware.reviews_of(value, schema, tools)
         return self.tool_questions(config, key, reviews) or [
-            self.question(config, key, question_digest(rank_of(config), key, content), content)
+            self.question(config, key, question_digest(rank_of(config), key, asked), content)
         ]
 
     def tool_questions(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, PydanticUserError
 
-from redis_store import WorkflowRequestForm
+from redis_store import WorkflowRequestForm, schemas
 from redis_store.engines.answers import Answer, AnswerNotAppliedError
 from redis_store.engines.langgraph.journal import Call
 from redis_store.engines.questions import Content, as_json, tool_approval
@@ -65,7 +65,7 @@ def _schema_of(tool: BaseTool | None) -> Any:
     if isinstance(declared, type) and issubclass(declared, BaseModel):
         try:
             # The tool would ignore a misspelt argument, and run with its default.
-            return as_json({"additionalProperties": False} | declared.model_json_schema())
+            return as_json({"additionalProperties": False} | schemas.schema_of(declared))
         except PydanticUserError:  # an argument's type has no schema
             pass
     return as_json(declared) if isinstance(declared, dict) else {"type": "object"}

@@ -1,12 +1,13 @@
 """A schema becomes a form."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
 
 import pytest
 from playwright.sync_api import expect
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, NaiveDatetime
 
 from tests.edges.page.steps import card, expect_outcome, press
 from tests.support.samples import publish, request
@@ -83,6 +84,32 @@ def test_each_kind_of_field_with_errors_beside_it(visit, inbox):
         "call_at": "2030-02-01T08:30:00Z", "speed": "slow", "is_gift": False, "extras": ["wrap"],
         "stops": [{"city": "Graz", "country": "AT"}], "greeting": "", "labels": {"a": 1},
     }  # fmt: skip
+
+
+class Payment(BaseModel):
+    amount: Decimal = Field(gt=0, decimal_places=2)
+    tip: Decimal | None = None
+    booked: NaiveDatetime
+    sent: AwareDatetime
+
+
+def test_a_form_gives_what_the_model_takes(visit, inbox):
+    ask_for(inbox, Payment)
+    page = visit("q")
+    page.get_by_label("Amount").fill("1,250.505")
+    page.get_by_label("Tip").fill("0,5")
+    for label in ("Booked", "Sent"):
+        page.get_by_label(label).fill("2030-02-01T09:30")
+    press(page, "Send")
+    expect(page.get_by_label("Amount")).to_have_accessible_description(
+        "More than 0. 1250.505 should have no more than 2 decimal places"
+    )
+    page.get_by_label("Amount").fill("1,250.50")
+    press(page, "Send")
+    expect_outcome(page, "Answered by you")
+    assert Payment.model_validate(inbox.get_response("s", "q").data) == Payment(
+        amount="1250.5", tip="0.5", booked="2030-02-01T09:30", sent="2030-02-01T08:30Z"
+    )
 
 
 NUMBERS = {

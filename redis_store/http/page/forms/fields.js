@@ -6,6 +6,8 @@ import { isRecord, own } from "../model/json.js";
 const MOST_FIELDS = 300;
 const RAW = { kind: "json" };
 
+const pydanticRulesOf = (schema) => schema["x-pydantic"]?.parsesAs ?? {};
+
 function targetOf(reference, root) {
   if (!/^#(\/|$)/.test(reference)) return undefined;
   const steps = reference.split("/").slice(1);
@@ -44,7 +46,9 @@ function flatten(schema, root, references) {
     };
   }
   // How pydantic describes a Decimal.
-  const isDecimal = others.map(({ type }) => type).join() === "number,string" && others[1].pattern;
+  const isDecimal =
+    others.map(({ type }) => type).join() === "number,string" &&
+    (others[1].pattern || pydanticRulesOf(others[1]).type === "decimal");
   return isDecimal ? around(others[0], nullable) : null;
 }
 
@@ -72,8 +76,9 @@ function controlOf(schema, inner) {
   if (type === "boolean") return choiceOf({ enum: [true, false], titles: ["Yes", "No"] });
   if (type === "number" || type === "integer")
     return { kind: "number", isInteger: type === "integer" };
-  if (type === "string")
-    return { kind: format === "date" || format === "date-time" ? format : "text" };
+  if (type === "string" && format === "date-time")
+    return { kind: format, isNaive: pydanticRulesOf(schema).tz_constraint === "naive" };
+  if (type === "string") return { kind: format === "date" ? format : "text" };
   if (type === "array" && isRecord(items) && !schema.prefixItems) {
     const item = { ...inner(items), isRequired: true };
     return item.kind === "choice" && schema.uniqueItems

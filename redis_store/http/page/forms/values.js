@@ -70,9 +70,9 @@ function readText(field, text, fail) {
         : number;
     }
     case "date-time":
-      return Number.isNaN(Date.parse(text))
-        ? fail("Choose a date and a time.")
-        : new Date(text).toISOString().replace(".000", "");
+      if (Number.isNaN(Date.parse(text))) return fail("Choose a date and a time.");
+      if (field.isNaive) return text.replace(/T\d\d:\d\d$/, "$&:00");
+      return new Date(text).toISOString().replace(".000", "");
     case "json":
       try {
         return parseJson(text);

@@ -8,6 +8,10 @@ import { marked, spelled } from "./text.js";
 const MOST_RADIOS = 5;
 const SHORT_TEXT = 100;
 const INPUT_MODES = { email: "email", uri: "url" };
+const FORMAT_HINTS = new Map([
+  ["time", "Such as 14:30, or with its zone 14:30+01:00."],
+  ["duration", "Such as P3D for three days, or PT90M for 90 minutes."],
+]);
 const ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export const CONTROLS = ":is(input, select, textarea)";
@@ -17,7 +21,7 @@ const isOptional = (field) => !field.isRequired || field.isNullable;
 export const within = (faults, step) =>
   faults.filter(({ path }) => path[0] === step).map((f) => ({ ...f, path: f.path.slice(1) }));
 
-function limitsOf({ kind, schema }) {
+function limitsOf({ kind, schema, isNaive }) {
   const limits = {
     minimum: "at least",
     exclusiveMinimum: "more than",
@@ -28,12 +32,8 @@ function limitsOf({ kind, schema }) {
     .filter(([key]) => typeof schema[key] === "number")
     .map(([key, words]) => `${words} ${typedNumber(schema[key])}`);
   if (said.length) return `${said.join(", ").replace(/^./, (first) => first.toUpperCase())}.`;
-  if (kind === "date-time") return `In your time zone, ${ZONE}.`;
-  return kind === "json"
-    ? "As JSON."
-    : schema.format === "time"
-      ? "With its zone, such as 14:30:00+01:00."
-      : null;
+  if (kind === "date-time") return isNaive ? null : `In your time zone, ${ZONE}.`;
+  return kind === "json" ? "As JSON." : FORMAT_HINTS.get(schema.format);
 }
 
 // Says how a number was understood, where there is anything to understand.
