@@ -12,7 +12,7 @@ from redis_store import InvalidInputError
 from redis_store.cli import main
 from redis_store.webhooks import post_webhooks
 from tests.edges.calls import python
-from tests.support.samples import HOUR, NOW, answer, publish, request, worker_of
+from tests.support.samples import NOW, answer, publish, request, worker_of
 from tests.support.servers import HOST, eventually
 
 SECRET = f"whsec_{b64encode(bytes(range(32))).decode()}"
@@ -98,11 +98,24 @@ def test_a_message_is_sent_again_under_the_same_id(inbox, receiver, kind):
     assert {(m.type, m.path) for m in receiver.heard} == {(f"request.{kind}", "/hook")}
 
 
+def test_a_reminder_keeps_its_id_when_its_request_is_published_again(inbox, receiver):
+    worker = posting(inbox, receiver.url, max_attempts=1)
+    receiver.statuses.append(500)
+    first = publish(inbox, remind_after=[NOW])
+    worker.run_once()
+    second = publish(inbox, remind_after=[NOW])
+    assert inbox.retry("s", "q")
+    worker.run_once()
+    runs = [message.data["request"]["runId"] for message in receiver.heard]
+    assert runs == [str(first.run_id), str(second.run_id)]
+    assert len({(m.headers["webhook-id"], m.timestamp) for m in receiver.heard}) == 1
+
+
 def test_other_messages_have_other_ids(inbox, receiver):
     worker = posting(inbox, receiver.url, max_attempts=1)
     for _ in range(2):
         inbox.withdraw("s", "q")
-        pending = publish(inbox, remind_after=[NOW], expires_in=HOUR)
+        pending = publish(inbox, remind_after=[NOW])
         worker.run_once()
     receiver.statuses.append(500)
     for verdict in (True, False):  # the second replaces the first, whose delivery failed
