@@ -3,11 +3,11 @@
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 from playwright.sync_api import expect
-from pydantic import AwareDatetime, BaseModel, Field, NaiveDatetime
+from pydantic import AwareDatetime, BaseModel, Field, NaiveDatetime, create_model
 
 from tests.edges.page.steps import card, expect_outcome, press
 from tests.support.samples import publish, request
@@ -110,6 +110,56 @@ def test_a_form_gives_what_the_model_takes(visit, inbox):
     assert Payment.model_validate(inbox.get_response("s", "q").data) == Payment(
         amount="1250.5", tip="0.5", booked="2030-02-01T09:30", sent="2030-02-01T08:30Z"
     )
+
+
+def test_a_decimal_keeps_all_its_digits(visit, inbox):
+    ask_for(inbox, create_model("Sum", total=(Decimal, Field(gt=0, description="In wei"))))
+    total = (page := visit("q")).get_by_label("Total")
+    expect(total).to_have_accessible_description("In wei. More than 0.")
+    total.fill("1,234.123456789012345678")
+    press(page, "Send")
+    expect_outcome(page, "Answered by you")
+    assert inbox.get_response("s", "q").data == {"total": "1234.123456789012345678"}
+
+
+class Card(BaseModel):
+    kind: Literal["card"] = "card"
+    last_digits: str = Field(pattern=r"^\d{4}$")
+    tries: int = 3
+
+
+class Cash(BaseModel):
+    kind: Literal["cash"]
+
+
+class Payout(BaseModel):
+    way: Card | Cash = Field(discriminator="kind")
+    fallback: Annotated[Card | Cash, Field(discriminator="kind")] | None = None
+
+
+def test_a_tagged_union_shows_the_fields_of_the_chosen_tag(visit, inbox):
+    ask_for(inbox, Payout)
+    page = visit("q")
+    way, fallback = (page.get_by_role("group", name=name) for name in ("Way", "Fallback"))
+    press(page, "Send")
+    expect(way).to_have_accessible_description("Choose one.")
+    way.get_by_label("card").check()
+    way.get_by_label("Last Digits").fill("12")
+    fallback.get_by_label("cash").check()
+    press(page, "Send")
+    expect(way.locator(".error")).to_have_text('"12" is not written in the required form')
+    expect(way.get_by_label("Last Digits")).to_be_focused()
+    way.get_by_label("Last Digits").fill("1234")
+    for editor in ("Write as JSON", "Use the form"):
+        press(page, editor)
+    expect(way.get_by_label("Last Digits")).to_have_value("1234")
+    press(page, "Clear Fallback")
+    page.reload()
+    press(page, "Send")
+    expect_outcome(page, "Answered by you")
+    assert inbox.get_response("s", "q").data == {
+        "way": {"kind": "card", "last_digits": "1234", "tries": 3}
+    }
 
 
 NUMBERS = {

@@ -49,7 +49,8 @@ function flatten(schema, root, references) {
   const isDecimal =
     others.map(({ type }) => type).join() === "number,string" &&
     (others[1].pattern || pydanticRulesOf(others[1]).type === "decimal");
-  return isDecimal ? around(others[0], nullable) : null;
+  if (isDecimal) return around(others[0], { ...nullable, isDecimal });
+  return rest.discriminator ? { ...rest, ...nullable, variants: others } : null;
 }
 
 function labelOf(key) {
@@ -69,13 +70,26 @@ function choiceOf({ enum: values, titles = [] }) {
   };
 }
 
+// A tagged union: a choice of the tag, and for each option the other fields of its variant.
+function unionOf({ discriminator, variants }, inner) {
+  const tag = discriminator.propertyName;
+  const options = variants.map((variant) => {
+    const whole = inner(variant);
+    const option = whole.fields?.find(({ key }) => key === tag)?.options?.[0];
+    const fields = whole.fields?.filter(({ key }) => key !== tag);
+    return option && { ...option, variant: { ...whole, fields, isRequired: true } };
+  });
+  return options.every(Boolean) ? { kind: "union", tag, options } : RAW;
+}
+
 function controlOf(schema, inner) {
-  const { type, properties, required = [], items, format } = schema;
+  const { type, properties, required = [], items, format, isDecimal } = schema;
+  if (schema.discriminator && Array.isArray(schema.variants)) return unionOf(schema, inner);
   if (schema.const !== undefined) return choiceOf({ enum: [schema.const] });
   if (schema.enum) return choiceOf(schema);
   if (type === "boolean") return choiceOf({ enum: [true, false], titles: ["Yes", "No"] });
   if (type === "number" || type === "integer")
-    return { kind: "number", isInteger: type === "integer" };
+    return { kind: "number", isInteger: type === "integer", isDecimal };
   if (type === "string" && format === "date-time")
     return { kind: format, isNaive: pydanticRulesOf(schema).tz_constraint === "naive" };
   if (type === "string") return { kind: format === "date" ? format : "text" };

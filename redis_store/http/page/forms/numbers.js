@@ -19,8 +19,8 @@ function decimalMarkOf(digits, isInteger) {
   return couldGroup && (isInteger || last !== DECIMAL_MARK) ? null : last;
 }
 
-// The number, or undefined if the text is none.
-export function parseNumber(text, isInteger) {
+// The number as JSON writes it, or undefined if the text is none.
+export function plainNumber(text, isInteger) {
   const typed = text
     .replace(/[\s\uff01-\uff5e]/g, (wide) => wide.normalize("NFKC"))
     .trim()
@@ -34,10 +34,14 @@ export function parseNumber(text, isInteger) {
   const isGroupedWell = /^\d*$|^[1-9]\d{0,2}(\D)(?:\d{2,3}\1)*\d{3}$/.test(whole);
   if (more.length || !isGroupedWell || /\D/.test(fraction)) return undefined;
   const minus = sign && sign !== "+" ? "-" : "";
-  return parseJson(
-    `${minus}${BigInt(whole.replace(/\D/g, ""))}${fraction && `.${fraction}`}${exponent}`,
-  );
+  return `${minus}${BigInt(whole.replace(/\D/g, ""))}${fraction && `.${fraction}`}${exponent}`;
+}
+
+export function parseNumber(text, isInteger) {
+  const plain = plainNumber(text, isInteger);
+  return plain && parseJson(plain);
 }
 
 // Text that `parseNumber` reads back as the same number.
-export const typedNumber = (number) => JSON.stringify(number).replace(".", DECIMAL_MARK);
+export const typedNumber = (number) =>
+  (typeof number === "string" ? number : JSON.stringify(number)).replace(".", DECIMAL_MARK);

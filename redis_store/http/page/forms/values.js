@@ -1,10 +1,13 @@
 // Between a JSON value and the draft of its field.
 //
-// A draft has `text`, `chosen`, `items` or `fields`. Until it is edited it also has the `value`
-// that it was made from, so what nobody touched is sent exactly as it came.
+// A draft has `text`, `chosen`, `items` or `fields`; a union's has `chosen` and `variant`. Until it
+// is edited it also has the `value` that it was made from, so what nobody touched is sent exactly
+// as it came.
 
 import { isEqual, isExactNumber, isRecord, own, parseJson } from "../model/json.js";
-import { parseNumber, typedNumber } from "./numbers.js";
+import { parseNumber, plainNumber, typedNumber } from "./numbers.js";
+
+const EXACT_DIGITS = 15; // of a double
 
 const isNumber = (value) => typeof value === "number" || isExactNumber(value);
 
@@ -17,9 +20,10 @@ function localTime(text) {
     .replace(/:00$/, "");
 }
 
-function textOf({ kind }, value) {
+function textOf({ kind, isDecimal }, value) {
   if (value === undefined || (value === null && kind !== "json")) return "";
   if (kind === "number" && isNumber(value)) return typedNumber(value);
+  if (isDecimal && typeof value === "string") return typedNumber(value);
   if (kind === "date-time") return localTime(value);
   return typeof value === "string" && kind !== "json" ? value : JSON.stringify(value, null, 2);
 }
@@ -40,6 +44,12 @@ function partsOf(field, value, withDefaults) {
       const fields = field.fields.map((inner) => toDraft(inner, own(value, inner.key), goesOn));
       const isOther = ([key]) => !field.fields.some((inner) => inner.key === key);
       return { fields, others: Object.entries(isRecord(value) ? value : {}).filter(isOther) };
+    }
+    case "union": {
+      const index = field.options.findIndex((option) => option.value === own(value, field.tag));
+      if (index < 0) return { chosen: [] };
+      const { [field.tag]: _, ...members } = value;
+      return { chosen: [index], variant: toDraft(field.options[index].variant, members) };
     }
     case "list":
       return { items: items.map((item) => toDraft(field.item, item)) };
@@ -65,6 +75,7 @@ function readText(field, text, fail) {
       const number = parseNumber(text, field.isInteger);
       if (number === undefined)
         return fail(`Write a number, such as ${typedNumber(field.isInteger ? 1250 : 1250.5)}.`);
+      if (field.isDecimal && text.match(/\p{Nd}/gu).length > EXACT_DIGITS) return plainNumber(text);
       return field.isInteger && typeof number === "number" && number % 1
         ? fail("Write a whole number.")
         : number;
@@ -95,7 +106,7 @@ export function toValue(field, draft, path, faults) {
     if (needsValue && !field.isRequired && field.kind === "text") return "";
     const isCollection = field.kind === "list" || field.kind === "choices";
     if (!(isCollection ? needsValue : field.isRequired)) return undefined;
-    if (field.kind === "choice") return fail("Choose one.");
+    if (field.kind === "choice" || field.kind === "union") return fail("Choose one.");
     if (draft.text !== undefined) return fail("Fill this in.");
   }
   switch (field.kind) {
@@ -108,6 +119,10 @@ export function toValue(field, draft, path, faults) {
         ...entries.filter(([, value]) => value !== undefined),
         ...draft.others,
       ]);
+    }
+    case "union": {
+      const { value, variant } = field.options[draft.chosen[0]];
+      return { [field.tag]: value, ...toValue(variant, draft.variant, path, faults) };
     }
     case "list":
       return draft.items.map((item, i) => toValue(field.item, item, [...path, i], faults));

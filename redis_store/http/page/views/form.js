@@ -36,6 +36,12 @@ function limitsOf({ kind, schema, isNaive }) {
   return kind === "json" ? "As JSON." : FORMAT_HINTS.get(schema.format);
 }
 
+function hintOf(field) {
+  const [{ description }, limits] = [field.schema, limitsOf(field)];
+  if (!description || !limits) return description || limits;
+  return `${description.replace(/[\p{L}\p{N})]$/u, "$&.")} ${limits}`;
+}
+
 // Says how a number was understood, where there is anything to understand.
 function readingOf(field, { text }) {
   const number = field.kind === "number" ? parseNumber(text, field.isInteger) : undefined;
@@ -145,7 +151,23 @@ function Items({ field, draft: { items }, onChange, faults, id }) {
   `;
 }
 
+function Union({ field, draft: { chosen, variant }, onChange, faults, id }) {
+  const variantOf = ([index]) => field.options[index]?.variant;
+  const choose = ({ chosen }) =>
+    onChange({ chosen, variant: variantOf(chosen) && toDraft(variantOf(chosen), undefined, true) });
+  const change = (changed, path) => onChange({ chosen, variant: changed }, path);
+  return html`
+    <${Options} field=${{ ...field, kind: "choice" }} draft=${{ chosen }} id=${id} onChange=${choose} />
+    ${
+      variant &&
+      html`<${Members} field=${variantOf(chosen)} draft=${variant} id=${id}
+      faults=${faults} onChange=${change} />`
+    }
+  `;
+}
+
 function groupControlOf({ kind, options }) {
+  if (kind === "union") return Union;
   if (kind === "object") return Members;
   if (kind === "list") return Items;
   return kind === "choices" || (kind === "choice" && options.length <= MOST_RADIOS)
@@ -155,8 +177,10 @@ function groupControlOf({ kind, options }) {
 
 // A field shows the faults that no field inside it takes.
 function errorsOf(field, draft, faults) {
+  const { fields } =
+    field.kind === "union" ? (field.options[draft.chosen[0]]?.variant ?? {}) : field;
   const isPassedOn = ({ path: [step] }) =>
-    field.fields?.some(({ key }) => key === step) || step < draft.items?.length;
+    fields?.some(({ key }) => key === step) || step < draft.items?.length;
   const worded = ({ path, message }) => (path.length ? `${path.join(" › ")}: ${message}` : message);
   return faults.filter((fault) => !isPassedOn(fault)).map(worded);
 }
@@ -165,7 +189,7 @@ function errorsOf(field, draft, faults) {
 export function Field(props) {
   const { field, draft, faults, id } = props;
   const errors = errorsOf(field, draft, faults);
-  const hint = [field.schema.description, limitsOf(field)].filter(Boolean).join(" ");
+  const hint = hintOf(field);
   const optional = isOptional(field) && html` <span class="optional">(optional)</span>`;
   const label = html`<bdi>${marked(field.label, true)}</bdi>${optional}`;
   const above = hint && html`<${Hint} id=${`${id}-hint`} dir="auto">${marked(hint, true)}<//>`;
