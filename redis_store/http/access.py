@@ -39,7 +39,7 @@ async def identify(request: Request, expected: str | None = None) -> Caller:
     if is_foreign and not bearer_token(request):
         raise Problem(403, "foreign_site", "requests from other sites need a bearer token")
     caller = await site_of(request).authenticate(request)
-    if caller is None:
+    if not caller:
         raise unauthenticated()
     if expected and expected != caller.fingerprint:
         raise Problem(403, "caller_changed", "someone else is signed in now, or with other rights")

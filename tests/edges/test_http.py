@@ -9,7 +9,7 @@ from uuid import uuid4
 import httpx
 import pytest
 
-from redis_store.http import shutdown
+from redis_store.http import Caller, shutdown
 from tests.edges.calls import API, LISTING, fail_deliveries, one, problem, run_path, signed
 from tests.edges.conftest import CALLERS, serving
 from tests.support.samples import FOREVER, answer, publish, request
@@ -74,6 +74,16 @@ def test_the_tenant_comes_from_the_caller_alone(client, inbox):
             401,
             "unauthenticated",
         )
+
+
+def test_an_empty_cookie_that_authenticate_passes_on_is_no_caller(server, namespace):
+    async def authenticate(request):
+        name = request.cookies.get("session")
+        return name and Caller("acme", name)
+
+    with serving(server.url, namespace, authenticate) as address:
+        reply = httpx.get(f"{address}/api/me", headers={"Cookie": "session="}, trust_env=False)
+    assert problem(reply) == (401, "unauthenticated")
 
 
 def test_answering(client, inbox):
