@@ -155,7 +155,7 @@ def test_each_field_has_one_fault_in_plain_words(inbox):
         inbox.respond(asked.run_id, "q", data=data)
     assert sorted((path[1], message) for path, message in refusal.value.faults) == [
         ("amount", '"-1" should be greater than 0'),
-        ("fee", "101 is more than the maximum of 100.0"),
+        ("fee", "101 is more than the maximum of 100"),
         ("paid", f'"{NAIVE}" should have timezone info'),
         ("receipt", "\"ftp://a\" should have the scheme 'http' or 'https'"),
         ("seen", '"soon" is not a date and time, such as 2027-01-31T14:30:00Z'),

@@ -97,6 +97,8 @@ def _explained(error: "ValidationError") -> Iterator[Fault]:
         case "oneOf":
             yield path, f"{value} fits several choices, and must fit only one"
         case _:
+            if isinstance(rule, float) and rule.is_integer() and abs(rule) < 1e15:
+                rule = int(rule)  # pydantic writes a Decimal's bound of 100 as 100.0
             words = _WORDS.get(keyword, "{value} could not be shown to be in the required form")
             yield path, words.format(value=value, rule=_shown(rule))
 
