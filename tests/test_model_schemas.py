@@ -60,7 +60,7 @@ class Tree(BaseModel):
 def model_takes(model, data):
     try:
         return bool(model.model_validate_json(json.dumps(data)))
-    except (ValidationError, ArithmeticError):
+    except (ValidationError, ArithmeticError, OSError):
         return False
 
 

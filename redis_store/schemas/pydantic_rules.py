@@ -52,6 +52,9 @@ class ParsesAs:
         kind = value.get("type") if isinstance(value, dict) else None
         if kind not in CONSTRAINTS or not value.keys() <= {"type", *CONSTRAINTS[kind]}:
             raise ValueError(f"{PARSES_AS} must be the constraints of one of pydantic's scalars")
+        if kind in ("time", "timedelta"):  # pydantic 2.11 does not take their bounds as text
+            read = SchemaValidator({"type": kind}).validate_python
+            value = value | {name: read(value[name]) for name in value.keys() & _BOUNDS}
         self._parse = SchemaValidator(value).validate_json
 
     def validate(self, instance: Any) -> None:
