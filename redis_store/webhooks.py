@@ -111,7 +111,7 @@ class _Receiver:
 
 
 class _Sender:
-    """A message's id is made of what stays the same over its attempts, and over no other's."""
+    """A message's id is the same in each of its attempts, and differs from any other's."""
 
     def __init__(self, receiver: _Receiver, signer: Webhook, page_url: str | None) -> None:
         self._receiver, self._signer, self._page_url = receiver, signer, page_url

@@ -65,9 +65,9 @@ def _own_worker(
     made = Worker(Inbox(open_store()), **options)
     # The connection's own timeout must not end a try sooner.
     limit = options.get("handler_timeout")
-    patience = {"timeout": limit + timedelta(seconds=1)} if limit else {}
+    timeouts = {"timeout": limit + timedelta(seconds=1)} if limit else {}
     webhook_support().post_webhooks(
-        made, webhook, workflows=workflows, secret=secret, page_url=page_url, **patience
+        made, webhook, workflows=workflows, secret=secret, page_url=page_url, **timeouts
     )
     return made
 

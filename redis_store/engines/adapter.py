@@ -91,7 +91,7 @@ class Adapter:
 
         The same message again starts nothing, and returns what the session waits for by then.
         """
-        return await self._say(message, tenant_id, session_id, None)
+        return await self._take_turn(message, tenant_id, session_id, None)
 
     async def send(
         self, message: Any, *, tenant_id: str, session_id: str, message_id: str
@@ -101,9 +101,9 @@ class Adapter:
         The same `message_id` again starts nothing.
         """
         message_id = fields.check("message_id", fields.name, message_id)
-        return await self._say(message, tenant_id, session_id, message_id)
+        return await self._take_turn(message, tenant_id, session_id, message_id)
 
-    async def _say(
+    async def _take_turn(
         self, message: Any, tenant_id: str, session_id: str, message_id: str | None
     ) -> list[WorkflowPendingRequest]:
         if message is None:
@@ -114,7 +114,7 @@ class Adapter:
         session = Session(tenant_id, self._workflow_name, session_id)
         async with Lock(self._inbox, session, self._lease).held() as lock:
             with tenant_scope(tenant_id):
-                return await self._conversation(session).say(message, message_id, lock)
+                return await self._conversation(session).take_turn(message, message_id, lock)
 
     def _conversation(self, session: Session) -> Conversation:
         requests = Requests(self._inbox, session, self._publishing)

@@ -53,7 +53,7 @@ class Conversation:
         """The run of a step that a message began."""
         return UUID(self._journal.step, version=4)
 
-    async def say(
+    async def take_turn(
         self, message: Any, message_id: str | None, lock: Lock
     ) -> list[WorkflowPendingRequest]:
         """Begins a turn, or goes on with it. The first message has no id."""
@@ -80,7 +80,7 @@ class Conversation:
         if not await self._engine.load() or self._journal.delivery:
             return
         if await self._requests.run_status(self._first_run_id) is RunStatus.Running:
-            await self._hand_out(await self._begin(None))
+            await self._finish_first_step(await self._begin(None))
 
     async def _catch_up(self, lock: Lock) -> None:
         """Completes the first step of the turn before, in case its process died."""
@@ -124,19 +124,19 @@ class Conversation:
         await self._engine.save()
 
     async def _run_first_step(self, message: Any, lock: Lock) -> None:
-        lock.leaves_work = True
+        lock.has_unfinished_work = True
         if self._journal.status in (Status.Running, Status.Failed):
-            # It is what `cancel` ends meanwhile. While it is Running, there is work left.
+            # This run gives `cancel` something to end. While it is Running, work is left.
             run = WorkflowRun(run_id=self._first_run_id, **self._session._asdict())
             await resolved(self._inbox.store.add_runs([run]))
         try:
             halt = await self._begin(message)
         except Exception:
             await self._give_up()
-            lock.leaves_work = False
+            lock.has_unfinished_work = False
             raise
-        await self._hand_out(halt)
-        lock.leaves_work = False
+        await self._finish_first_step(halt)
+        lock.has_unfinished_work = False
 
     async def _begin(self, message: Any) -> Halt | None:
         if self._journal.status not in (Status.Running, Status.Failed):
@@ -155,8 +155,8 @@ class Conversation:
         if await self._requests.run_status(self._first_run_id) is RunStatus.Running:
             await resolved(self._inbox.store.erase_run(self._first_run_id))
 
-    async def _hand_out(self, halt: Halt | None) -> None:
-        """Ends a first step. Once it has published, the journal belongs to the handlers."""
+    async def _finish_first_step(self, halt: Halt | None) -> None:
+        """Publishes its questions or reports its output. Only handlers then write the journal."""
         run_id, status = self._first_run_id, await self._requests.run_status(self._first_run_id)
         if status is RunStatus.Canceled:
             raise RunNotWaitingError(f"{self._session} was cancelled")
@@ -182,8 +182,8 @@ class Conversation:
         if not journal.messages:
             raise LookupError("the checkpoint storage does not know this session: is it shared?")
         if run_id and request.checkpoint_id is None:
-            # Ours name their checkpoint. Another, under a withdrawn one's id, may say anything.
-            await self._pass_over(request_id, "the workflow did not publish it")
+            # The adapter always publishes a checkpoint, so someone else has reused this id.
+            await self._skip(request_id, "the workflow did not publish it")
             if journal.status is Status.Waiting:
                 await self._requests.update(journal, run_id)
             return
@@ -195,7 +195,7 @@ class Conversation:
         if step in journal.endings and step != journal.step:
             await self._report(step, None)
         elif not is_repeat and not self._is_asked(request):
-            await self._pass_over(request_id, "the workflow no longer asks it")
+            await self._skip(request_id, "the workflow no longer asks it")
         elif answer is None:
             await self._end(request)
         elif is_repeat and step != journal.step and journal.status is not Status.Running:
@@ -225,7 +225,7 @@ class Conversation:
         else:
             await self._requests.update(journal, run_id)
 
-    async def _pass_over(self, request_id: str, reason: str) -> None:
+    async def _skip(self, request_id: str, reason: str) -> None:
         log.warning(
             "%s: the outcome of request %r was not applied: %s", self._session, request_id, reason
         )
@@ -271,16 +271,16 @@ class Conversation:
         """Reads the journal, or makes one for a session that version 0.1 started."""
         if await self._engine.load():
             return
-        if not (past := await self._engine.past(self._first_step, checkpoint_id)):
+        if not (legacy := await self._engine.read_legacy(self._first_step, checkpoint_id)):
             return
         journal, waiting = self._journal, await self._requests.undelivered()
-        journal.step, journal.checkpoint_id = self._first_step, past.checkpoint_id
-        journal.messages[journal.step] = self._digest(past.first_message)
+        journal.step, journal.checkpoint_id = self._first_step, legacy.checkpoint_id
+        journal.messages[journal.step] = self._digest(legacy.first_message)
         journal.inherited = {r.request_id: as_question(r) for r in (*waiting, request) if r}
         journal.questions = list(journal.inherited.values())
         if journal.questions:
             journal.status = Status.Waiting
-        elif not past.is_finished:
+        elif not legacy.is_finished:
             was_published = await self._requests.run_status(self._first_run_id)
             journal.status = Status.Ended if was_published else Status.Running
 

@@ -52,9 +52,8 @@ class Journal(BaseModel):
     questions: list[WorkflowRequest] = []  # what the engine asked at the last halt
     delivered: set[str] = set()  # request ids of this turn, which cannot be used again
     endings: dict[str, str | None] = {}  # the last checkpoint of each turn, by its last step
-    # Requests that version 0.1 published, by id; and their ids by today's id for the question.
-    inherited: dict[str, WorkflowRequest] = {}
-    aliases: dict[str, str] = {}
+    inherited: dict[str, WorkflowRequest] = {}  # the requests that version 0.1 published, by id
+    aliases: dict[str, str] = {}  # from a question's id to the id of its inherited request
 
     def unmatched(self, key: str) -> list[WorkflowRequest]:
         """The inherited requests under an engine's own id that stand for no question yet."""
@@ -73,7 +72,7 @@ class Halt(NamedTuple):
     output: Any = None
 
 
-class Past(NamedTuple):
+class LegacySession(NamedTuple):
     """What the checkpoints tell of a session that version 0.1 started, without a journal."""
 
     first_message: Any
@@ -101,7 +100,7 @@ class Engine(ABC, Generic[J]):
         await self._write(self.journal.model_dump_json(exclude_defaults=True))
 
     async def save_progress(self) -> None:
-        """Saves during a run, by when a successor may have the delivery and the journal."""
+        """Saves during a run, unless another worker has taken the delivery over."""
         await resolved(self.check_lease())
         await self.save()
 
@@ -116,7 +115,7 @@ class Engine(ABC, Generic[J]):
     async def _write(self, journal: str) -> None: ...
 
     @abstractmethod
-    async def past(self, first_step: str, checkpoint_id: str | None) -> Past | None:
+    async def read_legacy(self, first_step: str, checkpoint_id: str | None) -> LegacySession | None:
         """None for an unknown session. `checkpoint_id` is the inbox's, if it is known."""
 
     @abstractmethod

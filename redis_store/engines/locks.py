@@ -43,7 +43,7 @@ class Lock:
         self._name = digest(session)
         self._own: WorkflowPendingRequest | None = None
         self.is_nested = False
-        self.leaves_work = False  # if so at the release, a worker takes over at once
+        self.has_unfinished_work = False  # if still set at the release, a worker takes over
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator["Lock"]:
@@ -62,7 +62,7 @@ class Lock:
             await self._release()
 
     async def _acquire(self) -> None:
-        """Whoever has published a lock and then sees no other, holds it."""
+        """A caller holds the lock once it has published its own and then sees no other."""
         while True:
             own = self._own = await self._publish(self._lease)
             locks = await resolved(self._inbox.list(session_id=self._name))
@@ -80,7 +80,7 @@ class Lock:
 
     async def _release(self) -> None:
         try:
-            if self.leaves_work:
+            if self.has_unfinished_work:
                 await self._publish(timedelta(0))
             await self._replace(None)
         except StoreError as error:

@@ -42,7 +42,7 @@ def _text(value: object) -> str:
 def as_json(value: object) -> Any:
     """JSON that is equal for equal values, in any process."""
     try:
-        return _steadied(value, to_jsonable_python(value, fallback=_parts, bytes_mode="base64"))
+        return _normalized(value, to_jsonable_python(value, fallback=_parts, bytes_mode="base64"))
     except (ValueError, TypeError) as error:
         raise InvalidInputError(f"question: cannot be written as JSON: {error}") from None
 
@@ -54,21 +54,21 @@ def _parts(unknown: Any) -> Any:
     return vars(unknown) if hasattr(unknown, "__dict__") else type(unknown).__name__
 
 
-def _steadied(value: Any, written: Any) -> Any:
+def _normalized(value: Any, written: Any) -> Any:
     """Corrects the JSON of a value. Only the value still shows which arrays were sets."""
     if isinstance(value, RootModel):
-        return _steadied(value.root, written)
+        return _normalized(value.root, written)
     for number in (value, written):
         if isinstance(number, float) and not math.isfinite(number):
             return _text(number)
     if isinstance(written, list):
         is_aligned = hasattr(value, "__len__") and len(value) == len(written)
-        items = list(map(_steadied, value if is_aligned else written, written))
+        items = list(map(_normalized, value if is_aligned else written, written))
         return _Set(sorted(items, key=_text)) if isinstance(value, set | frozenset) else items
     if isinstance(written, dict):
         members = _members(value, written)
-        kept = _lasting(written)
-        return {key: _steadied(members.get(key), item) for key, item in kept.items()}
+        kept = _without_volatile(written)
+        return {key: _normalized(members.get(key), item) for key, item in kept.items()}
     return written
 
 
@@ -82,21 +82,25 @@ def _members(value: Any, written: dict[str, Any]) -> Mapping[str, Any]:
     return {key: getattr(value, names.get(key, key), None) for key in written}
 
 
-def _lasting(written: dict[str, Any]) -> dict[str, Any]:
+def _without_volatile(written: dict[str, Any]) -> dict[str, Any]:
     if written.keys() >= _MESSAGE_KEYS:
         return {key: item for key, item in written.items() if key not in _VOLATILE_KEYS}
     return written
 
 
-def shows(seen: Any, asked: Any) -> bool:
+def legacy_json_matches(seen: Any, asked: Any) -> bool:
     """Whether JSON that version 0.1 wrote stands for `asked`, a result of `as_json`."""
     if isinstance(asked, _Set) and isinstance(seen, list):
-        return len(seen) == len(asked) and all(any(shows(s, a) for s in seen) for a in asked)
+        return len(seen) == len(asked) and all(
+            any(legacy_json_matches(s, a) for s in seen) for a in asked
+        )
     if isinstance(asked, list) and isinstance(seen, list):
-        return len(seen) == len(asked) and all(map(shows, seen, asked))
+        return len(seen) == len(asked) and all(map(legacy_json_matches, seen, asked))
     if isinstance(asked, dict) and isinstance(seen, dict):
-        seen = _lasting(seen)
-        return seen.keys() == asked.keys() and all(shows(seen[key], asked[key]) for key in asked)
+        seen = _without_volatile(seen)
+        return seen.keys() == asked.keys() and all(
+            legacy_json_matches(seen[key], asked[key]) for key in asked
+        )
     return bool(seen == asked)
 
 

@@ -27,7 +27,7 @@ _CONTENT = ("form", "port_id", "prompt", "payload", "response_schema")
 
 
 def question_id(request_id: str) -> str:
-    """A question that must be asked again does so under its id and a number."""
+    """Strips the number that a request's id gets when its question is asked again."""
     question, mark, number = request_id.rpartition(_REPEAT)
     return question if mark and number.isdigit() else request_id
 

@@ -77,7 +77,8 @@ class View:
             raise _unknown_request(request_id) from None
         except NotAllowedError:
             request, _ = await self.find(await self._session_of(run_id), request_id)
-            # If nothing bars them from what they see, the run asked a hidden request under its id.
+            # They may answer the request that they see, so the refusal was for an earlier, hidden
+            # one with the same id.
             if not (self.caller.sees_all or name in request.excluded):
                 raise _unknown_request(request_id) from None
             raise

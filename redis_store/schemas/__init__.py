@@ -16,7 +16,7 @@ from redis_store.schemas.keywords import APPLIED
 from redis_store.schemas.limited import run_limited
 from redis_store.schemas.messages import Fault, listed
 from redis_store.schemas.pydantic_rules import without_rules
-from redis_store.schemas.weighing import Scale
+from redis_store.schemas.weighing import Weigher
 
 if TYPE_CHECKING:  # Imported late: most processes never see a schema.
     from jsonschema_rs import Validator
@@ -52,12 +52,12 @@ def _require_usable(text: str) -> None:
 
 @lru_cache(maxsize=128)
 def _small_validator(text: str) -> tuple["Validator | None", float]:
-    """A validator and its weight, if the schema is sound and its cost can be foreseen."""
+    """A validator and its weight, if the schema is sound and its cost can be estimated."""
     from jsonschema_rs import RegexOptions
 
     if len(text) <= _SMALL_SCHEMA and "draft-03" not in text:
         with suppress(Exception):  # the limited process finds out what is wrong, if anything
             schema = prepared(text)
-            if (weight := Scale(schema, APPLIED).weigh()) <= _SMALL_SCHEMA:
+            if (weight := Weigher(schema, APPLIED).weigh()) <= _SMALL_SCHEMA:
                 return compile_schema(schema, RegexOptions(size_limit=1 << 18)), weight
     return None, math.inf

@@ -63,7 +63,7 @@ class _WithRules(GenerateJsonSchema):
         return {"type": kind, **to_jsonable_python(kept)}
 
     def _says_more(self, scalar: dict[str, Any]) -> bool:
-        """Than the keywords of JSON Schema do."""
+        """Whether it refuses anything that pydantic's own JSON Schema takes."""
         match scalar["type"]:
             case "int":
                 return bool(scalar.get("strict"))  # it refuses 1.0

@@ -11,7 +11,7 @@ from redis_store.schemas.compiling import compile_schema, compile_stored, prepar
 from redis_store.schemas.keywords import SAME_VALUE
 from redis_store.schemas.messages import MAX_FAULTS, listed
 from redis_store.schemas.string_formats import string_formats
-from redis_store.schemas.weighing import CycleError, Scale
+from redis_store.schemas.weighing import CycleError, Weigher
 
 _CPU_SECONDS, _WALL_SECONDS, _MEMORY = 1, 10, 1 << 30
 _MAX_WEIGHT = 20_000_000
@@ -91,7 +91,7 @@ def _find_defect(text: str, patterns: Any) -> str:
     schema = prepared(text)
     try:
         compile_schema(schema, patterns)
-        if Scale(schema, SAME_VALUE).heaviest() > _MAX_WEIGHT:
+        if Weigher(schema, SAME_VALUE).heaviest() > _MAX_WEIGHT:
             return "takes too much work to check: its references multiply"
     except ValidationError as error:
         if error.kind.name == "$ref":

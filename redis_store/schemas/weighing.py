@@ -1,4 +1,4 @@
-"""Foreseeing what a schema costs to check."""
+"""Estimating what a schema costs to check."""
 
 import json
 import math
@@ -19,7 +19,7 @@ class CycleError(Exception):
     """A reference leads back to itself."""
 
 
-class Scale:
+class Weigher:
     """Weighs a schema as if its references were written out, following only some keywords."""
 
     def __init__(self, schema: dict[str, Any], keywords: set[str]) -> None:

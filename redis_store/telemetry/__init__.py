@@ -17,7 +17,7 @@ C = TypeVar("C", bound=type)
 _IS_INSTALLED = bool(sys.modules.get("opentelemetry") or find_spec("opentelemetry"))
 
 recorder: "Recorder | None" = None
-"""As `find_recorder` last left it, which is current inside a traced method."""
+"""The last result of `find_recorder`. Each traced method calls that first, and may read this."""
 
 
 def find_recorder() -> "Recorder | None":

@@ -1,7 +1,7 @@
 """The spans and metrics that docs/telemetry.md lists.
 
-None holds users' text but a workflow's name. So an error is recorded by its class alone: its
-message may quote a prompt, an answer or a person.
+They hold no user's text except a workflow's name. So an error is recorded by its class alone:
+its message may quote a prompt, an answer or a person.
 """
 
 from collections.abc import Iterator, Mapping

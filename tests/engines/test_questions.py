@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, RootModel
 from redis_store import InvalidAnswerError, InvalidInputError, fields
 from redis_store.engines import Answer
 from redis_store.engines.answers import refuse_approval
-from redis_store.engines.questions import as_json, shows, tool_approval
+from redis_store.engines.questions import as_json, legacy_json_matches, tool_approval
 
 
 class Model(BaseModel):
@@ -66,9 +66,9 @@ def test_only_a_set_loses_its_order():
         "all": ["a", "b"],
         "odd": ["NaN", "-Infinity"],
     }
-    assert shows(["b", "a"], as_json({"a", "b"}))
-    assert not shows(["b", "a"], as_json(["a", "b"]))
-    assert not shows(["b", "b"], as_json({"a", "b"}))
+    assert legacy_json_matches(["b", "a"], as_json({"a", "b"}))
+    assert not legacy_json_matches(["b", "a"], as_json(["a", "b"]))
+    assert not legacy_json_matches(["b", "b"], as_json({"a", "b"}))
 
 
 def test_a_question_that_json_cannot_hold_is_named():

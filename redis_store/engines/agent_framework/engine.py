@@ -19,7 +19,7 @@ from redis_store.engines.agent_framework import forms
 from redis_store.engines.agent_framework.steps import FIRST_ASKED, OUTPUTS, RANKS, Step, find
 from redis_store.engines.agent_framework.tool_calls import id_of, watching
 from redis_store.engines.answers import Answer, already_acted_on
-from redis_store.engines.engine import Engine, Halt, Journal, Past, Session, log
+from redis_store.engines.engine import Engine, Halt, Journal, LegacySession, Session, log
 from redis_store.engines.questions import digest, question_digest
 from redis_store.engines.requests import question_id
 
@@ -71,12 +71,12 @@ class AgentFramework(Engine[WorkflowJournal]):
         text = json.dumps([item.to_dict() for item in result], default=str)
         await self._keep_note(digest(self.journal.checkpoint_id, call_id), text)
 
-    async def past(self, first_step: str, checkpoint_id: str | None) -> Past | None:
+    async def read_legacy(self, first_step: str, checkpoint_id: str | None) -> LegacySession | None:
         if not (first := await find(self._storage, f"{first_step}-0")):
             return None
         message = next((sent.data for queue in first.messages.values() for sent in queue), None)
         if checkpoint_id:
-            return Past(message, checkpoint_id, is_finished=False)
+            return LegacySession(message, checkpoint_id, is_finished=False)
         chain = {first.checkpoint_id: first}
         everyones = await self._storage.list_checkpoints(workflow_name=first.workflow_name)
         for checkpoint in sorted(everyones, key=lambda checkpoint: checkpoint.timestamp):
@@ -84,7 +84,7 @@ class AgentFramework(Engine[WorkflowJournal]):
                 chain[checkpoint.checkpoint_id] = checkpoint
         last = next(reversed(chain.values()))
         is_finished = not last.pending_request_info_events and not _has_work(last)
-        return Past(message, last.checkpoint_id, is_finished)
+        return LegacySession(message, last.checkpoint_id, is_finished)
 
     async def open_turn(self) -> None:
         """A turn's checkpoints are found by its step's id alone."""

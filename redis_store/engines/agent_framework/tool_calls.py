@@ -23,7 +23,7 @@ from agent_framework import (
 
 
 class Run(Protocol):
-    """What the middleware needs of the session that is running. All is by the id of a call."""
+    """What the middleware needs of the session that is running."""
 
     def reason_for(self, call_id: str) -> str | None: ...
 

@@ -11,7 +11,7 @@ from redis_store.blocking import finish
 from redis_store.engines.adapter import Adapter, AdapterOptions, check_functions
 from redis_store.engines.engine import Session
 from redis_store.engines.langgraph import hooks
-from redis_store.engines.langgraph.engine import LangGraph, OfSession
+from redis_store.engines.langgraph.engine import LangGraph, SessionFunction
 from redis_store.engines.langgraph.gate import Graph
 
 
@@ -24,8 +24,8 @@ class AsyncLangGraphAdapter(Adapter):
         workflow_name: str,
         graph: Graph,
         *,
-        context: OfSession | None = None,
-        config: OfSession | None = None,
+        context: SessionFunction | None = None,
+        config: SessionFunction | None = None,
         **options: Unpack[AdapterOptions],
     ) -> None:
         if not isinstance(worker, AsyncWorker):
@@ -42,8 +42,8 @@ class LangGraphAdapter:
         workflow_name: str,
         graph: Graph,
         *,
-        context: OfSession | None = None,
-        config: OfSession | None = None,
+        context: SessionFunction | None = None,
+        config: SessionFunction | None = None,
         **options: Unpack[AdapterOptions],
     ) -> None:
         if not isinstance(worker, Worker):
@@ -75,7 +75,10 @@ class LangGraphAdapter:
 
 
 def _engines(
-    worker: Worker | AsyncWorker, graph: Graph, context: OfSession | None, config: OfSession | None
+    worker: Worker | AsyncWorker,
+    graph: Graph,
+    context: SessionFunction | None,
+    config: SessionFunction | None,
 ) -> Callable[[Session], Any]:
     if not isinstance(getattr(graph, "checkpointer", None), BaseCheckpointSaver):
         raise InvalidInputError("graph: must be compiled with a checkpointer")

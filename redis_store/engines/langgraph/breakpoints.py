@@ -24,7 +24,7 @@ from redis_store.engines.langgraph.middleware import review_of
 from redis_store.engines.langgraph.tool_calls import calls_of
 from redis_store.engines.questions import Content, as_json, digest, question_digest
 
-_STOPPED_AFTER = "redis_store:stopped_after"  # a channel: such nodes of the superstep before
+_STOPPED_AFTER = "redis_store:stopped_after"  # a channel: `interrupt_after` nodes that just ran
 _MAX_INPUT_BYTES = fields.MAX_CONTENT_BYTES // 16
 
 
@@ -124,7 +124,7 @@ def _key(config: RunnableConfig) -> str:
 
 
 def _has_passed(gate: Gate, config: RunnableConfig) -> bool:
-    """Version 0.1 ran past breakpoints, so a task that waits since then is behind its own."""
+    """Version 0.1 ran past breakpoints, so a task that it left waiting has passed its own."""
     configurable = config["configurable"]
     position = len(configurable[CONFIG_KEY_SCRATCHPAD].resume)
     key = interrupt_id(configurable["checkpoint_ns"], position)

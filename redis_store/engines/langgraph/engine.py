@@ -13,13 +13,13 @@ from langgraph.pregel._messages import ensure_message_ids
 
 from redis_store import InvalidInputError
 from redis_store.engines.answers import Answer, AnswerNotAppliedError, already_acted_on
-from redis_store.engines.engine import Engine, Halt, Past, Session, Status, log, resolved
+from redis_store.engines.engine import Engine, Halt, LegacySession, Session, Status, log, resolved
 from redis_store.engines.langgraph import middleware
 from redis_store.engines.langgraph.gate import Gate, Graph
 from redis_store.engines.langgraph.journal import GraphJournal, Place
 from redis_store.engines.requests import question_id
 
-OfSession = Callable[[Session], Any]
+SessionFunction = Callable[[Session], Any]
 
 # The journal is a checkpoint of the thread in a namespace of its own, so it goes with the thread.
 _JOURNAL_NAMESPACE = "redis_store"
@@ -40,8 +40,8 @@ class LangGraph(Engine[GraphJournal]):
         *,
         graph: Graph,
         is_async: bool,
-        context: OfSession | None,
-        config: OfSession | None,
+        context: SessionFunction | None,
+        config: SessionFunction | None,
     ) -> None:
         super().__init__(session, GraphJournal())
         self._graph, self._context, self._config = graph, context, config
@@ -77,7 +77,7 @@ class LangGraph(Engine[GraphJournal]):
         config = await self._call(
             saver, "put", self._at(_JOURNAL_NAMESPACE), checkpoint, metadata, {}
         )
-        # Of the channels whose writes every checkpointer replaces, this one has no other use.
+        # Checkpointers overwrite a write only on a few channels, and only this one is unused.
         await self._call(saver, "put_writes", config, [(SCHEDULED, journal)], _JOURNAL_ID)
 
     def as_saved(self, message: Any) -> Any:
@@ -85,7 +85,7 @@ class LangGraph(Engine[GraphJournal]):
         ensure_message_ids(self._graph.channels, writes)
         return writes[0][1]
 
-    async def past(self, first_step: str, checkpoint_id: str | None) -> Past | None:
+    async def read_legacy(self, first_step: str, checkpoint_id: str | None) -> LegacySession | None:
         if not await self._latest():
             return None
         state = await self._call(self._graph, "get_state", self._at())
@@ -93,7 +93,7 @@ class LangGraph(Engine[GraphJournal]):
         found = listing(self._at(), filter={"source": "input"})
         inputs = [saved async for saved in found] if self._prefix else list(found)
         message = inputs[-1].checkpoint["channel_values"].get(START) if inputs else None
-        return Past(message, None, is_finished=not state.tasks)
+        return LegacySession(message, None, is_finished=not state.tasks)
 
     async def open_turn(self) -> None:
         self._forget_all_but(())

@@ -28,7 +28,13 @@ from redis_store import InvalidInputError, WorkflowRequest, fields, schemas
 from redis_store.engines.answers import Answer, AnswerNotAppliedError
 from redis_store.engines.langgraph import middleware
 from redis_store.engines.langgraph.journal import Call, GraphJournal, Place
-from redis_store.engines.questions import Content, content_of, digest, question_digest, shows
+from redis_store.engines.questions import (
+    Content,
+    content_of,
+    digest,
+    legacy_json_matches,
+    question_digest,
+)
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -183,7 +189,7 @@ class Gate(BaseCallbackHandler):
     def _inherited(self, question: str, keys: list[str], asked: Content) -> WorkflowRequest | None:
         journal = self.journal
         for request in (request for key in keys for request in journal.unmatched(key)):
-            if all(shows(getattr(request, name), asked[name]) for name in asked):
+            if all(legacy_json_matches(getattr(request, name), asked[name]) for name in asked):
                 journal.aliases.setdefault(question, request.request_id)
         return journal.inherited.get(journal.aliases.get(question, ""))
 

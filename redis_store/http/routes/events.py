@@ -19,8 +19,8 @@ from redis_store.http.view import View
 
 router = APIRouter()
 
-_HEARTBEAT = 15
-_LONGEST_STREAM = 60
+_HEARTBEAT = 15  # seconds
+_LONGEST_STREAM = 60  # seconds
 _CATCH_UP = 1  # seconds that a stream which does not wait may spend on what has happened
 _CURSOR = re.compile("[0-9]{1,16}")
 
@@ -91,7 +91,7 @@ class _Stream:
         is_seen = caller.sees(change)
         if not (is_seen or change.kind is ChangeKind.Assigned or change.session_id is None):
             return None
-        # A change does not name the former owner, but theirs is the only count that falls.
+        # A change does not name the former owner. It was this caller if their count has fallen.
         before, self._open = self._open, await _count_open(self._view)
         if is_seen:
             return change
