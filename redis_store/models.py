@@ -6,6 +6,7 @@ A model takes more than it holds, such as text for an enum. Its `__init__` tells
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypedDict, Unpack
 from uuid import UUID
 
@@ -196,11 +197,15 @@ class WorkflowRequestQuery(Model):
         def __init__(self, **fields: Unpack[QueryFields]) -> None: ...
 
 
+# It takes milliseconds. Validation copies the result, so requests never share it.
+_cached_schema_of = lru_cache(maxsize=128)(schema_of)
+
+
 def _schema_of_model(value: object) -> object:
     if not (isinstance(value, type) and issubclass(value, BaseModel)):
         return value
     try:
-        return schema_of(value)
+        return _cached_schema_of(value)
     except PydanticUserError as error:
         raise ValueError(f"has no JSON Schema: {error.message}") from None
 

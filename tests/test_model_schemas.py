@@ -162,6 +162,11 @@ def test_each_field_has_one_fault_in_plain_words(inbox):
     ]
 
 
+def test_requests_do_not_share_a_models_schema():
+    request(response_schema=Refund).response_schema["properties"]["amount"].clear()
+    assert request(response_schema=Refund).response_schema == schema_of(Refund)
+
+
 @on_one_server
 def test_a_model_asks_the_same_as_its_plain_schema(inbox):
     """Which is what version 0.1 stored."""
