@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from msgspec import DecodeError, Struct, json
 from pydantic_core import to_json
 
-from redis_store import fields
+from redis_store import fields, schemas
 from redis_store.errors import InvalidInputError, StoreError
 from redis_store.formats import routing, rows
 from redis_store.formats.codes import Form
@@ -60,7 +60,9 @@ def digest(port_id: str, asked: Content) -> bytes:
     """Tells whether a request that is published again asks the same."""
     has_json = asked.payload is not None or asked.response_schema is not None
     encode = fields.canonical_json if has_json else fields.canonical_texts
-    return blake2b(encode((port_id, *_content(asked))), digest_size=16).digest()
+    *content, schema = _content(asked)
+    parts = (port_id, *content, schema and schemas.without_rules(schema))
+    return blake2b(encode(parts), digest_size=16).digest()
 
 
 def checked(field: str, request: WorkflowRequest) -> WorkflowRequest:
