@@ -8,11 +8,13 @@ local function describe(request, delivery, lease_name, outcome)
   local tenant = request.tenant
   tenant_names[tenant] = tenant_names[tenant] or call('HGET', keys.tenants(), tenant)
   local kind, workflow = records.Delivery.read(delivery, 'kind', 'workflow')
+  local number = kind == Kind.REMINDER and records.Delivery.read(delivery, 'number')
   return {
     tenant_name = tenant_names[tenant],
     lease = lease_name,
     handler = kind .. workflow,
-    number = kind == Kind.REMINDER and records.Delivery.read(delivery, 'number') or 0,
+    number = number or 0,
+    due = number and require('reminders').due_time(request, number) or '',
     attempt = records.Delivery.read(delivery, 'attempts'),
     is_suspect = records.Delivery.read(delivery, 'is_suspect'),
     outcome = outcome or require('contest').describe(request),

@@ -381,10 +381,14 @@ class Outcome(Model):
 
 
 class Reminder(Model):
-    """A request that is still unanswered at the time `remind_after[number]`."""
+    """A request that is still unanswered at the time `remind_after[number]`.
+
+    `due_at` is that time. It is the same in each attempt, and differs once the id is asked anew.
+    """
 
     request: WorkflowPendingRequest
     number: int
+    due_at: datetime
 
 
 class FailedDelivery(Model):

@@ -118,8 +118,8 @@ class _Sender:
 
     def post_reminder(self, reminder: Reminder) -> None:
         request, details = reminder.request, {"number": reminder.number}
-        identity = [request.run_id, reminder.number]
-        self._post("request.reminder", datetime.now(UTC), request, identity, details)
+        at = reminder.due_at
+        self._post("request.reminder", at, request, [at, reminder.number], details)
 
     def post_answer(self, response: WorkflowResponse) -> None:
         details = {"response": response}

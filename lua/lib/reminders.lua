@@ -4,7 +4,7 @@ local records = require('records')
 local deliveries, ready, sessions = require('deliveries'), require('ready'), require('sessions')
 local reminders = {}
 
-local function due_time(request, number)
+function reminders.due_time(request, number)
   for score in string.gmatch(sessions.read(request, records.Reminders) or '', '%S+') do
     if number == 0 then return score end
     number = number - 1
@@ -32,7 +32,7 @@ end
 function reminders.advance(delivery)
   deliveries.unindex(delivery)
   ready.withdraw(delivery)
-  local due = due_time(delivery, delivery.number + 1)
+  local due = reminders.due_time(delivery, delivery.number + 1)
   sessions.delete(delivery, records.Failure)
   if not due then return sessions.delete(delivery, records.Delivery, records.Reminders) end
   local following = deliveries.new(delivery, Kind.REMINDER, due)
@@ -44,7 +44,7 @@ end
 -- When it should be offered. One that has failed is kept until the next is due.
 function reminders.offer_time(delivery)
   if not delivery.is_failed then return delivery.due end
-  return due_time(delivery, delivery.number + 1)
+  return reminders.due_time(delivery, delivery.number + 1)
 end
 
 function reminders.schedule(request)

@@ -31,6 +31,7 @@ class Claim(NamedTuple):
     lease: bytes
     handler: bytes
     number: int
+    due: bytes  # a reminder's time, as a score
     attempt: int
     is_suspect: bool
     outcome: StoredOutcome

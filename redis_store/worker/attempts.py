@@ -24,6 +24,7 @@ from redis_store.models import (
     WorkflowPendingRequest,
     WorkflowResponse,
 )
+from redis_store.positions import from_score
 from redis_store.store.leases import Lease, current_lease
 from redis_store.tenancy import enter_tenant
 from redis_store.transport.runtime import Runtime, Task
@@ -72,8 +73,9 @@ class Attempt:
             return outcomes.response_of(claim.outcome)
         request = outcomes.request_of(claim.outcome)
         request = request.model_copy(update={"checkpoint_id": claim.outcome.checkpoint})
-        is_expiry = claim.handler.startswith(Kind.EXPIRY)
-        return request if is_expiry else Reminder(request=request, number=claim.number)
+        if claim.handler.startswith(Kind.EXPIRY):
+            return request
+        return Reminder(request=request, number=claim.number, due_at=from_score(int(claim.due)))
 
     async def call(self, runtime: Runtime) -> BaseException | None:
         """Returns what the handler raised. It needs a context of its own, which it changes."""

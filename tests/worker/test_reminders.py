@@ -50,7 +50,7 @@ def test_each_request_has_its_due_reminders_in_order(inbox, root):
     worker, heard = reminding_worker(inbox_of(root))
     assert [worker.run_once(), worker.run_once()] == [4, 0]
     assert [reminder for reminder in heard if reminder.request.request_id == "a"] == [
-        Reminder(request=moved, number=number) for number in (0, 1)
+        Reminder(request=moved, number=number, due_at=moved.requested_at) for number in (0, 1)
     ]
 
 
@@ -74,7 +74,7 @@ def test_reminders_count_from_the_first_publication(inbox):
     worker.run_once()
     publish(inbox, remind_after=[NOW])
     worker.run_once()
-    assert heard == [Reminder(request=head, number=0)]
+    assert heard == [Reminder(request=head, number=0, due_at=first.requested_at)]
 
 
 @on_one_server
@@ -225,4 +225,5 @@ def test_reminders_go_on_after_an_import(inbox, store):
     store.import_lines(out.getvalue().splitlines())
     worker, heard = reminding_worker(inbox)
     worker.run_once()
-    assert (heard, inbox.list_failed()) == ([Reminder(request=due, number=0)], failed)
+    assert heard == [Reminder(request=due, number=0, due_at=due.requested_at)]
+    assert inbox.list_failed() == failed
