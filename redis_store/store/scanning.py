@@ -12,9 +12,15 @@ from redis_store.transport.requests import Request
 async def scan(
     client: Client, partition: Partition, command: tuple[Argument, ...], *options: Argument | int
 ) -> AsyncIterator[list[bytes]]:
-    cursor = b"0"
+    """Begins again after a failover or a restart, since a cursor holds only in its own process."""
+    cursor, epoch = b"0", None
     while True:
+        is_first = cursor == b"0"
         cursor, found = await client.command(partition, *command, cursor, *options)
+        last_epoch, epoch = epoch, client.servers.epoch(partition)
+        if not is_first and epoch != last_epoch:
+            cursor = b"0"
+            continue
         yield found
         if cursor == b"0":
             return

@@ -1,5 +1,6 @@
 """The connections to every server, and one try at sending requests to one of them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from time import monotonic
@@ -39,6 +40,7 @@ class Servers:
         self._pools: Local[dict[tuple[Target, bool | None], Pool]] = Local(dict, runtime.owner)
         self._durability: dict[Address | None, Durability] = {}
         self._hangs_until: dict[Address | None, float] = {}
+        self._losses = Counter[Address | None]()
 
     def connect(self, target: Target) -> Connection:
         if isinstance(target, int):
@@ -92,6 +94,7 @@ class Servers:
             else:
                 replies = await self._pool(address).exchange(commands, count, weight)
         except (RedisError, OSError, StoreError) as error:
+            self._losses[address] += 1
             if self.topology.is_cluster and isinstance(error, RedisTimeoutError):
                 # Work on all shards then spends at most a tenth of its time waiting for this one.
                 self._hangs_until[address] = monotonic() + 10 * (monotonic() - started)
@@ -120,7 +123,13 @@ class Servers:
         """Whether its shard has lately let a request time out."""
         return self._hangs_until.get(self.topology.primary(partition.slot), 0) > monotonic()
 
+    def epoch(self, partition: Partition) -> tuple[Address | None, int]:
+        """Changes whenever another process may have begun to serve the partition."""
+        address = self.topology.primary(partition.slot)
+        return address, self._losses[address]
+
     async def reset(self, address: Address | None) -> None:
+        self._losses[address] += 1
         self.topology.distrust(address)
         for (target, _), pool in list(self._pools.get().items()):
             if target == address:
