@@ -99,6 +99,10 @@ local function run(call)
     }
     rows[i] = row
     if redis.call('HEXISTS', session, records.OnlyRow.field(row)) == 1 then
+      if call.is_fresh and redis.call('HEXISTS', keys.runs(call), call.run_id) == 1 then
+        call.is_fresh = false -- a late copy, whose receipt is gone
+        return run(call)
+      end
       refusal = require('republish').plan(call, row)
       if refusal then return nil, refusal, i - 1 end
     end

@@ -79,7 +79,7 @@ class Client:
             if batcher:
                 batcher.callers -= 1
         result: R = call.script.result(reply)
-        if type(result) is RefusedError:
+        if isinstance(result, RefusedError):
             raise result
         return result
 
