@@ -79,6 +79,10 @@ class Durability:
         """A server that is no longer a primary has lost a replica, which never confirms."""
         return self._topology.replicas(self._address) or Replicas(promotable=1, listed=1)
 
+    def _is_replaced(self) -> bool:
+        """The replicas that still follow such a server will drop its writes, as it will."""
+        return self._policy.min_replicas != 0 and self._topology.replicas(self._address) is None
+
     def _attached(self, view: Replicas) -> int:
         return max(self._online - view.down, self._responsive)
 
@@ -172,11 +176,13 @@ class Durability:
                 if isinstance(reply, Exception):
                     return reply
             count = confirmed if isinstance(confirmed, int) else 0
-            if count >= self.replicas_needed():
+            if count >= self.replicas_needed() and not self._is_replaced():
                 return await self._confirm_on_disk(send) if self._policy.fsync else None
             with suppress(RedisError, OSError, StoreError):
                 await self._topology.refresh()
-            if monotonic() > deadline or self._topology.replicas(self._address) is None:
+            if self._is_replaced():
+                return NotConfirmedError("the write went to a primary that has been replaced")
+            if monotonic() > deadline:
                 return self._shortfall(count)
             [online] = await (send if self._probe is _INFO else self._send_aside)(self._probe, 1)
             self._note(online, may_fall=True)

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from redis.exceptions import RedisError, ResponseError
 
@@ -19,6 +19,7 @@ Ask = Callable[[Address | int, bytes, int], Awaitable[list[Any]]]
 
 _SHORTEST_GAP = 0.05
 _RECONNECT_MS = 2000
+_LAST, _NEVER = (math.inf, 0), (math.inf, 1)  # ranks for a promotion
 # Seconds for which a view with replicas is trusted. One that leaves a replica out frees writes of
 # it, so it must be renewed before that replica could be back and promoted.
 _REPLICATED_LIFE, _DEGRADED_LIFE = 2.0, 0.1
@@ -40,7 +41,7 @@ class Topology:
     def __init__(self) -> None:
         self.stale_at = math.inf
         self.is_replicated = False
-        """Whether it has ever had a replica. One that has gone may be back at any moment."""
+        """Whether a replica may appear at any moment, as one that has gone can."""
         self._replicas: dict[Address | None, Replicas] = {None: Replicas()}
         self._refreshed_at = -math.inf
 
@@ -141,6 +142,8 @@ class Sentinel(Topology):
         self._ask, self._service = ask, source.service
         self._sentinels = list(range(len(source.sentinels)))
         self._primary: Address = ("", 0)
+        # Only Sentinel can tell that a replica has come, and has since replaced the primary.
+        self.is_replicated = True
 
     def primary(self, slot: int) -> Address:
         return self._primary
@@ -169,30 +172,52 @@ class Sentinel(Topology):
 
     def _learn(self, primary: list[bytes], replicas: Any, *, has_quorum: bool) -> None:
         """A Sentinel without a quorum may be cut off itself, so its word frees no write."""
-        listed = replicas if isinstance(replicas, list) else []
-        described = [dict(zip(flat[::2], flat[1::2], strict=True)) for flat in listed]
-        up = [r for r in described if not (has_quorum and b"s_down" in r[b"flags"])]
+        listed = list(map(_Candidate.parse, replicas if isinstance(replicas, list) else []))
+        up = [replica for replica in listed if not (has_quorum and replica.is_down)]
+        eligible = [replica for replica in up if not (has_quorum and replica.is_outdated)]
+        # One that has yet to synchronise would be promoted too, unless another comes before it.
+        best = min((replica.rank for replica in eligible if replica.has_synced), default=_LAST)
+        promotable = sum(
+            replica.has_synced or (replica.is_alive and replica.rank <= best)
+            for replica in eligible
+        )
         self._primary = primary[0].decode(), int(primary[1])
-        # Sentinel prefers a replica to a former primary, but takes that if there is no other.
-        promotable = sum(map(_has_replicated, up)) or int(any(map(_is_former_primary, up)))
-        self._replicas = {
-            self._primary: Replicas(promotable, len(described) - len(up), len(described))
-        }
+        self._replicas = {self._primary: Replicas(promotable, len(listed) - len(up), len(listed))}
 
 
 def _lacks_quorum(reply: Any) -> bool:
     return isinstance(reply, Exception) and "NOQUORUM" in str(reply)
 
 
-def _has_replicated(replica: dict[bytes, bytes]) -> bool:
-    """Not one in its first synchronisation, nor a former primary that is still to be demoted."""
-    return replica[b"master-host"] != b"?" and int(replica[b"master-link-down-time"]) >= 0
+class _Candidate(NamedTuple):
+    """An entry of SENTINEL REPLICAS. Former primaries are among them."""
 
+    is_down: bool
+    is_outdated: bool
+    """Cut off from the primary for so long that Sentinel passes it over."""
+    has_synced: bool
+    """Since it last started, or was last a primary."""
+    is_alive: bool
+    """It has answered since the last failover, or Sentinel is only now connecting to it."""
+    rank: tuple[float, int]
+    """Sentinel promotes the lowest."""
 
-def _is_former_primary(replica: dict[bytes, bytes]) -> bool:
-    """One that has answered since the failover, or that Sentinel is only now connecting to."""
-    is_alive = replica[b"runid"] or int(replica[b"last-ok-ping-reply"]) < _RECONNECT_MS
-    return replica[b"master-host"] == b"?" and bool(is_alive)
+    @classmethod
+    def parse(cls, flat: list[bytes]) -> Self:
+        entry = dict(zip(flat[::2], flat[1::2], strict=True))
+        down_after, silent = (
+            int(entry[b"down-after-milliseconds"]),
+            int(entry[b"last-ok-ping-reply"]),
+        )
+        unlinked, priority = int(entry[b"master-link-down-time"]), int(entry[b"slave-priority"])
+        return cls(
+            # A Sentinel that has been stalled goes on pinging, but updates no flag for 30 seconds.
+            is_down=b"s_down" in entry[b"flags"] and silent > down_after,
+            is_outdated=unlinked > 10 * down_after,
+            has_synced=entry[b"master-host"] != b"?" and unlinked >= 0,
+            is_alive=bool(entry[b"runid"]) or silent < _RECONNECT_MS,
+            rank=(priority, -int(entry[b"slave-repl-offset"])) if priority else _NEVER,
+        )
 
 
 def topology_of(source: Source, ask: Ask) -> Topology:

@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
 
 import pytest
 import redis
@@ -124,24 +125,99 @@ def test_a_replaced_primary_that_sentinel_could_promote_again_is_waited_for():
             inbox = inbox_of(store).for_tenant("acme")
             with pytest.raises(NotConfirmedError, match="0 of 1"):
                 publish(inbox, "unconfirmed")
+            new.admin.config_set("repl-diskless-sync-delay", 60)
+            old.admin.set("diverged", "")
             old.admin.replicaof(HOST, new.port)
+            listed = partial(group.sentinels[0].admin.sentinel_slaves, group.SERVICE)
+            eventually(lambda: listed()[0]["master-link-down-time"] < 0)
+            with pytest.raises(NotConfirmedError, match="0 of 1"):
+                publish(inbox, "while it synchronises")
+            new.admin.config_set("repl-diskless-sync-delay", 0)
             eventually(lambda: publish(inbox, "second"), ignoring=[NotConfirmedError])
         assert rows_on(old) == rows_on(new)
 
 
-@pytest.mark.parametrize(
-    ("run_id", "silent_ms", "promotable"),
-    [(b"", b"50", 1), (b"", b"2500", 0), (b"a1", b"2500", 1)],
-    ids=["just listed", "dead", "cut off by its promotion"],
-)
-def test_a_former_primary_that_sentinel_has_no_link_to(run_id, silent_ms, promotable):
+IN_STEP = {
+    "flags": "slave",
+    "runid": "a1",
+    "last-ok-ping-reply": 50,
+    "down-after-milliseconds": 5000,
+    "master-host": "primary",
+    "master-link-down-time": 0,
+    "slave-priority": 100,
+    "slave-repl-offset": 900,
+}
+FORMER = IN_STEP | {"master-host": "?", "slave-repl-offset": 0}
+SYNCING = IN_STEP | {"master-link-down-time": -1000, "slave-repl-offset": 1}
+SILENT = {"flags": "slave,disconnected", "last-ok-ping-reply": 2500}
+DOWN = IN_STEP | {"flags": "s_down,slave", "last-ok-ping-reply": 6000}
+CUT_OFF = IN_STEP | {"master-link-down-time": 51000}
+VIEWS = {
+    "a former primary, just listed": ([FORMER | {"runid": ""}], 1),
+    "a former primary, dead": ([FORMER | SILENT | {"runid": ""}], 0),
+    "a former primary, cut off by its promotion": ([FORMER | SILENT], 1),
+    "a former primary behind a replica": ([FORMER, IN_STEP], 1),
+    "a former primary before one never promoted": ([FORMER, IN_STEP | {"slave-priority": 0}], 2),
+    "syncing alone": ([SYNCING], 1),
+    "syncing alone, never promoted": ([SYNCING | {"slave-priority": 0}], 0),
+    "syncing behind a replica": ([SYNCING, IN_STEP], 1),
+    "syncing and preferred": ([SYNCING | {"slave-priority": 10}, IN_STEP], 2),
+    "syncing from further on": ([SYNCING | {"slave-repl-offset": 901}, IN_STEP], 2),
+    "syncing beside one that is down": ([SYNCING, DOWN], 1),
+    "down": ([DOWN], 0),
+    "flagged down, but answering": ([DOWN | {"last-ok-ping-reply": 50}], 1),
+    "cut off": ([CUT_OFF | {"master-link-down-time": 50000}], 1),
+    "cut off for too long": ([CUT_OFF], 0),
+}
+
+
+def promotable_of(replicas, quorum=b"OK"):
     async def ask(*_):
-        former = [b"flags", b"slave,disconnected", b"master-host", b"?", b"runid", run_id]
-        return [b"primary", b"1"], [[*former, b"last-ok-ping-reply", silent_ms]], b"OK"
+        flat = [[str(part).encode() for pair in r.items() for part in pair] for r in replicas]
+        return [b"primary", b"1"], flat, quorum
 
     view = topology.Sentinel(sources.from_url(f"redis+sentinel://{HOST}/inbox", False), ask)
     finish(view.refresh())
-    assert view.replicas(("primary", 1)).promotable == promotable
+    return view.replicas(("primary", 1)).promotable
+
+
+@pytest.mark.parametrize(("replicas", "promotable"), VIEWS.values(), ids=VIEWS)
+def test_the_replicas_that_sentinel_could_promote(replicas, promotable):
+    assert promotable_of(replicas) == promotable
+
+
+def test_a_sentinel_without_a_quorum_frees_no_write():
+    assert promotable_of([DOWN, CUT_OFF], redis.ResponseError("NOQUORUM 1 usable")) == 2
+
+
+def test_a_replica_that_came_and_took_over_while_the_store_was_idle_gets_its_write():
+    with (
+        Sentinels(replicas=0) as group,
+        opened(group.url, timeout=0.6) as inbox,
+        following(group.nodes[0]) as replica,
+    ):
+        group.nodes.append(replica)
+        for sentinel in group.sentinels:
+            sentinel.send("SENTINEL", "RESET", group.SERVICE)  # or it looks in ten seconds
+        group.settle()
+        group.fail_over()
+        with pytest.raises(NotConfirmedError):  # until the old primary follows
+            publish(inbox, "second")
+        assert rows_on(replica) == 2
+
+
+def test_the_replicas_that_still_follow_a_replaced_primary_confirm_nothing(monkeypatch):
+    with Sentinels(replicas=1) as group:
+        group.settle()
+        old, _ = group.nodes
+        with opened(group.url, timeout=0.6) as inbox:
+            group.fail_over()
+            view = inbox.store.backend.client.topology
+            finish(view.refresh())
+            # As for a write that was on its way when the view changed.
+            monkeypatch.setattr(view, "primary", lambda slot: (HOST, old.port))
+            with following(old), pytest.raises(NotConfirmedError, match="has been replaced"):
+                publish(inbox, "on the old primary")
 
 
 @pytest.mark.parametrize("is_seen", [True, False], ids=["seen by a write", "back and gone unseen"])
