@@ -9,7 +9,7 @@ from typing import Any
 from redis_store.formats.keys import FormatRecord, Keyspace, Namespace
 from tests.chaos.actors import LEASE, TENANTS
 from tests.support.proxy import Proxy
-from tests.support.servers import Cluster, Sentinels, Server, eventually
+from tests.support.servers import HOST, Cluster, Sentinels, Server, eventually
 
 DURABLE = {"appendonly": "yes", "appendfsync": "always"}
 
@@ -99,7 +99,7 @@ def sentinel(replicas, min_replicas=None):
             eventually(lambda: group.primary() is not old, 60)
             # It comes back as a replica, as an operator would start it.
             with (old.folder / "conf").open("a") as config:
-                config.write(f"\nreplicaof 127.0.0.1 {group.primary().port}\n")
+                config.write(f"\nreplicaof {HOST} {group.primary().port}\n")
             old.start()
             group.settle()
 
@@ -112,7 +112,21 @@ def sentinel(replicas, min_replicas=None):
             time.sleep(round_.random.uniform(0, 2))
             fail_over_a_live_primary(round_)
 
-        faults = [fail_over, fail_over_a_live_primary, fail_over_twice]
+        def delay_syncs(seconds):
+            for node in group.nodes:
+                node.admin.config_set("repl-diskless-sync-delay", seconds)
+
+        def fail_over_during_a_sync(round_):
+            old = group.primary()
+            delay_syncs(5)  # the server's default
+            group.fail_over()
+            old.admin.replicaof(HOST, group.primary().port)
+            time.sleep(round_.random.uniform(2, 3))
+            group.fail_over()
+            delay_syncs(0)
+            group.settle()
+
+        faults = [fail_over, fail_over_a_live_primary, fail_over_twice, fail_over_during_a_sync]
         yield Scene(group.url, faults, min_replicas)
 
 
