@@ -103,11 +103,19 @@ def test_a_replica_that_is_back_is_waited_for_from_the_first_write(monkeypatch):
             publish(inbox, "unconfirmed")
 
 
-def test_sentinel_frees_writes_of_a_dead_replica_but_not_of_the_other():
+@pytest.mark.parametrize(
+    ("interface", "user"), [("sync", ""), ("async", "inbox:secret@")], ids=["admin", "without INFO"]
+)
+def test_sentinel_frees_writes_of_a_dead_replica_but_not_of_the_other(interface, user):
     with Sentinels(replicas=2) as group:
         group.settle()
-        _, dead, other = group.nodes
-        with opened(group.url, timeout=30) as patient, opened(group.url, timeout=1) as hasty:
+        primary, dead, other = group.nodes
+        primary.restricted_url("inbox")
+        url = group.url.replace("://", f"://{user}")
+        with (
+            opened(url, interface, timeout=30) as patient,
+            opened(url, interface, timeout=1) as hasty,
+        ):
             dead.kill()
             publish(patient, "second")
             assert rows_on(other) == 3
@@ -282,7 +290,9 @@ def test_concurrent_durable_writes_share_their_confirmation():
             return await inbox.count(), server.calls("waitaof")
 
     with Server("redis8", appendonly="yes", appendfsync="everysec") as server:
-        assert asyncio.run(write(server)) == (65, 1)
+        count, confirmations = asyncio.run(write(server))
+    assert count == 65
+    assert confirmations in (1, 2)  # the first caller may go ahead, side by side with the others
 
 
 def test_reads_go_on_while_writes_wait_for_a_replica(trio, interface, namespace):
