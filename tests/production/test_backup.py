@@ -9,6 +9,7 @@ from redis_store import AlreadyAnsweredError, InvalidInputError, RequestConflict
 from tests.conftest import inbox_of, on_backends, open_store, sync_only
 from tests.support.population import TENANTS, populate_fully, snapshot
 from tests.support.samples import answer, publish, put, recording_worker, row
+from tests.support.servers import Server
 
 
 def exported(export):
@@ -99,3 +100,19 @@ def test_a_bad_file_is_explained_and_the_good_one_finishes_the_job(
         root.import_lines(damage(lines))
     root.import_lines(lines)
     assert snapshot(root) == snapshot(source)
+
+
+def test_an_export_that_goes_on_after_a_restart_has_every_run():
+    """As after a failover, the new process has its keys in another order."""
+    with Server() as server, open_store(server.url) as store:
+        put(store, *(row(session_id=str(n)) for n in range(1500)))
+        before, out, restarts = exported(store.export_namespace), io.StringIO(), [1]
+
+        def restart_once(_):
+            if restarts and restarts.pop():
+                server.admin.save()
+                server.kill()
+                server.start()
+
+        assert store.export_namespace(out, progress=restart_once) == 1500
+        assert sorted(io.StringIO(out.getvalue())) == sorted(before)
