@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from redis_store import CheckReport, RedisRequestStore
+from redis_store import CheckReport, RedisRequestStore, StoreUnavailableError
 from redis_store.cli import output
 from redis_store.cli.options import confirm, json_option, yes_option
 from redis_store.cli.output import counted
@@ -123,8 +123,12 @@ def migrate(yes: bool, as_json: bool) -> None:
     options = store_arguments()
     confirm(f"Migrate namespace {options['namespace']!r}? Older releases cannot use it then.", yes)
     with output.progress_bar("Migrating runs") as progress:
-        report = RedisRequestStore.migrate(options.pop("url"), progress=progress, **options)
-    text = f"Migrated {counted(report.runs, 'run')}. The namespace is up to date."
+        try:
+            report = RedisRequestStore.migrate(options.pop("url"), progress=progress, **options)
+        except StoreUnavailableError as error:
+            raise StoreUnavailableError(f"{str(error).rstrip('.')}. Run it again") from None
+    text = f"Migrated {counted(report.runs, 'run')}. " if report.runs else ""
+    text += "The namespace is up to date."
     if report.keeps_everything:
         text += " It has runs that closed over 30 days ago, so only a worker that is given a"
         text += " retention will purge any."

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from types import NoneType
 from uuid import uuid4
 
@@ -18,10 +19,11 @@ from redis_store import (
     RedisRequestStore,
     StoreError,
     StoreFullError,
+    StoreUnavailableError,
     WorkflowPendingRequest,
 )
 from redis_store.cli import main
-from redis_store.store.migration import migrating
+from redis_store.store.migration import copying, stages
 from redis_store.transport.servers import Servers
 from tests.conftest import SINGLE, inbox_of, open_store
 from tests.support.bridge import resolve
@@ -228,6 +230,23 @@ def test_it_can_be_killed_while_it_undoes_itself(server, monkeypatch):
         assert_a_second_run_completes(server, namespace)
 
 
+def test_a_server_that_restarts_without_a_verified_part_of_the_copy_loses_nothing(monkeypatch):
+    with Server() as server, monkeypatch.context() as patch:
+        load("format-1", server, "inbox")
+        require_all_read = copying.Attempt._require_all_read
+
+        def restart(attempt):
+            server.kill()
+            server.start()
+            return require_all_read(attempt)
+
+        patch.setattr(copying.Attempt, "_require_all_read", restart)
+        with pytest.raises(StoreUnavailableError, match="restarted"):
+            migrate(server, "inbox", progress=lambda _: server.calls("save") or server.admin.save())
+        patch.undo()
+        assert_a_second_run_completes(server, "inbox")
+
+
 def test_a_large_session_goes_in_bounded_steps_and_a_full_feed_keeps_its_cursors(old, namespace):
     [feed] = old.admin.keys(f"{namespace}:*:feed")
     last = old.admin.lindex(feed, -1)
@@ -291,18 +310,18 @@ def test_a_second_migration_takes_over_from_the_first(old, namespace):
 def test_of_two_that_start_at_the_same_instant_only_one_copies(old, namespace, monkeypatch):
     for key in old.admin.keys(f"{namespace}:*:format"):
         old.admin.set(key, f"2 3 migrating copy {10**15} killed")  # both take the next number
-    barrier, swap, winners = threading.Barrier(2, timeout=30), migrating._swap, []
+    barrier, swap, winners = threading.Barrier(2, timeout=30), stages.swap, []
 
-    async def swap_together(client, partition, expected, record):
-        if not (partition.tag.endswith(b"{460}") and expected.identity.endswith("killed")):
-            return await swap(client, partition, expected, record)
+    async def swap_together(client, partitions, expected, record):
+        if not (partitions[0].tag.endswith(b"{460}") and expected.identity.endswith("killed")):
+            return await swap(client, partitions, expected, record)
         barrier.wait()
         try:
-            return winners.append(await swap(client, partition, expected, record))
+            return winners.append(await swap(client, partitions, expected, record))
         finally:
             barrier.wait()
 
-    monkeypatch.setattr(migrating, "_swap", swap_together)
+    monkeypatch.setattr(stages, "swap", swap_together)
     with ThreadPoolExecutor() as pool:
         both = [pool.submit(migrate, old, namespace) for _ in range(2)]
     assert len(winners) == 1
@@ -329,12 +348,12 @@ def test_damaged_data_is_not_dropped_and_the_migration_is_undone(old, namespace,
 
 
 def test_a_copy_that_differs_is_not_switched_to(old, namespace, monkeypatch):
-    add = migrating.Importer.add
+    add = copying.Importer.add
 
     def add_without_checkpoint(self, line):
         return add(self, line.model_copy(update={"checkpoint_id": None}))
 
-    monkeypatch.setattr(migrating.Importer, "add", add_without_checkpoint)
+    monkeypatch.setattr(copying.Importer, "add", add_without_checkpoint)
     before = contents(old, namespace)
     with pytest.raises(StoreError, match=r"differs.*checkpoint_id"):
         migrate(old, namespace)
@@ -357,12 +376,15 @@ def test_too_little_memory_changes_nothing(tells):
         assert RedisRequestStore.migrate(url).runs == RUNS
 
 
+def close_a_run_in_1906(server, namespace):
+    keys = server.admin.keys(f"{namespace}:{{*}}:*:run:*")
+    [key] = [key for key in keys if key.endswith(bytes(15) + b"\6")]
+    record = server.admin.lindex(key, 0)
+    server.admin.lset(key, 0, record[:7] + b"\x0e" + bytes(7) + record[15:])
+
+
 def test_old_history_is_safe_from_a_worker_that_is_given_no_retention(old, namespace):
-    [key] = [
-        key for key in old.admin.keys(f"{namespace}:*:run:*") if key.endswith(bytes(15) + b"\6")
-    ]
-    record = old.admin.lindex(key, 0)
-    old.admin.lset(key, 0, record[:7] + b"\x0e" + bytes(7) + record[15:])  # closed in 1906
+    close_a_run_in_1906(old, namespace)
     assert migrate(old, namespace).keeps_everything
     with open_store(old.url, namespace=namespace) as store:
         own = store.for_tenant("ünï*{code}")
@@ -378,5 +400,15 @@ def test_the_command(old, namespace, capsys):
     assert "redis-store migrate" in capsys.readouterr().err
     assert main(["migrate", "--yes", *options]) == 0
     assert f"Migrated {RUNS} runs" in capsys.readouterr().out
+    assert main(["migrate", "--yes", *options]) == 0
+    assert capsys.readouterr().out == "The namespace is up to date.\n"
     assert main(["check", *options]) == 0
     assert main(["migrate", "--yes", "--url", old.url, "--namespace", "none-such"]) == 6
+
+
+def test_the_command_reports_the_whole_migration_wherever_it_resumes(server, monkeypatch, capsys):
+    for namespace in killed_runs(server, monkeypatch, partial(close_a_run_in_1906, server)):
+        assert main(["migrate", "--yes", "--url", server.url, "--namespace", namespace]) == 0
+        said = capsys.readouterr().out
+        assert f"Migrated {RUNS} runs" in said
+        assert "given a retention" in said

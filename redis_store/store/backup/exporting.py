@@ -37,7 +37,7 @@ async def export(
         header["retention"] = timedelta(microseconds=int(retention))
     write([header])
     count = 0
-    async for tenant in _tenants(client, keyspace, only):
+    async for tenant in tenants(client, keyspace, only):
         async for session_ids in _sessions(client, tenant):
             async for lines in read_sessions(client, tenant, session_ids):
                 write(lines)
@@ -57,8 +57,8 @@ async def _unique_values(
         seen.update(flat[1::2])
 
 
-async def _tenants(
-    client: Client, keyspace: Keyspace, only: Tenant | None
+async def tenants(
+    client: Client, keyspace: Keyspace, only: Tenant | None = None
 ) -> AsyncIterator[Tenant]:
     if only:
         yield only
