@@ -9,12 +9,21 @@ local idle, insert_row, outcomes = require('idle'), require('insert_row'), requi
 local requests, rows, runs = require('requests'), require('rows'), require('runs')
 local sessions = require('sessions')
 
+-- Whether it may follow from one closed row alone, and so holds only while no sibling is open.
+local function is_tentative(outcome)
+  return outcomes.is_cancelled(outcome)
+    or outcome.ending == Ending.EXPIRED and outcome.progress == Progress.ABANDONED
+end
+
 local function is_superseded(stored, given, row)
-  if not outcomes.is_cancelled(stored) then
+  if not is_tentative(stored) then
     return stored.ending == Ending.MARKED and given and given.ending == Ending.ANSWERED
   end
   if not row.closed then return true end
-  return given and (not outcomes.is_cancelled(given) or require('is_before')(stored.at, given.at))
+  if not (given and is_tentative(given)) then return given end
+  local is_cancelled = outcomes.is_cancelled(stored)
+  if is_cancelled ~= outcomes.is_cancelled(given) then return is_cancelled end -- an expiry wins
+  return require('is_before')(stored.at, given.at)
 end
 
 local function restore_delivery(row)
@@ -53,7 +62,7 @@ local function restore_request(row)
     stored = false
   end
   if stored then return stored end
-  if given and outcomes.is_cancelled(given) and requests.head(row) then return false end
+  if given and is_tentative(given) and requests.head(row) then return false end
   if given then
     require('reminders').stop(row)
     sessions.write(records.Outcome, given)
@@ -114,15 +123,16 @@ local function restore_row(run, row)
 
   if row.decision then
     history.restore(row, records.Outcome.decode(row.decision, row))
-    sessions.write(records.Earlier, row)
-  elseif outcome then
-    apply_outcome(row, outcome, is_new)
-  elseif row.is_published and row.closed and not row.is_cancelled then
-    local question = sessions.read(row, records.Question)
-    if question then
-      question.is_overdue = true
-      sessions.write(records.Question, question)
-    end
+    return sessions.write(records.Earlier, row)
+  end
+  if outcome then apply_outcome(row, outcome, is_new) end
+  local has_expired = row.is_published and row.closed and not row.is_cancelled
+  local question = has_expired
+    and (not outcome or is_tentative(outcome))
+    and sessions.read(row, records.Question)
+  if question then
+    question.is_overdue = true
+    sessions.write(records.Question, question)
   end
 end
 

@@ -110,16 +110,21 @@ def _outcome(row: lines.Row, question: lines.Question) -> records.Outcome:
 def _implied_outcome(
     row: lines.Row, mark: bytes | None, is_run_cancelled: bool
 ) -> records.Outcome | None:
-    """Version 1 recorded neither a bare mark nor a cancel. An open sibling overrules the latter."""
-    record = row.record
+    """What this row alone says. lua/import_runs.lua weighs it against the row's siblings.
+
+    Version 1 recorded no bare mark, no cancel, and no expiry whose last open row was cancelled
+    or erased. No handler hears of such an expiry, so it is abandoned from the start.
+    """
+    record, progress = row.record, Progress.ACCEPTED
     if record.answered_at:
         ending, at = Ending.MARKED, record.answered_at
-    elif record.closed_at and not (row.expired and row.event):
-        ending, at = Ending.CANCELLED if is_run_cancelled else Ending.ORPHANED, record.closed_at
-    else:
+    elif not record.closed_at:
         return None
-    source = record.run_id.bytes
-    return records.Outcome(ending, Progress.ACCEPTED, False, source, to_stamp(at), mark or b"")
+    elif row.expired and row.event:
+        ending, at, progress = Ending.EXPIRED, record.closed_at, Progress.ABANDONED
+    else:
+        ending, at = Ending.CANCELLED if is_run_cancelled else Ending.ORPHANED, record.closed_at
+    return records.Outcome(ending, progress, False, record.run_id.bytes, to_stamp(at), mark or b"")
 
 
 def _delivery(question: lines.Question) -> records.Delivery:
