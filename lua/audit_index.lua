@@ -20,7 +20,7 @@ end
 
 function belongs.pending(member, index)
   local row = find_row(records.RowId.decode(member), index)
-  local head = row and requests.head(row)
+  local head = row and not row.closed and (row.has_siblings and requests.head(row) or row)
   return head and head.row_id == member and is_among(index.key, head, listings.state_of(head))
 end
 

@@ -62,8 +62,8 @@ local function audit_question(row, is_attached)
 end
 
 -- Returns the row as its session has it, or nil while that is wrong.
-local function audit_place(row, stored)
-  local run, only = sessions.read(row, records.Run, records.OnlyRow)
+local function audit_place(row, stored, only)
+  local run = sessions.read(row, records.Run)
   if not run then
     if not note("a row's run is missing", keys.row(row)) then return nil end
     run = runs.new(row, row.run_id, row.workflow) -- the next pass counts its rows
@@ -139,12 +139,13 @@ return function(call)
   for _, row in ipairs(call.rows) do
     -- It may have been erased since the caller read it.
     if rows.load(row).body then
-      local stored = requests.row_of(row, row.run_id)
+      local only = sessions.read(row, records.OnlyRow)
+      local stored = requests.row_of(row, row.run_id, only)
       row.generation = stored and stored.generation or codes.FIRST_GENERATION
       audit_tenant(row)
       audit_question(row, stored)
       audit_decision(row)
-      stored = audit_place(row, stored)
+      stored = audit_place(row, stored, only)
       if stored then audit_indexes(stored) end
     end
   end

@@ -2,7 +2,8 @@
 -- Replies with its findings, and how many fields it has checked.
 local records = require('records')
 local budget, clock, findings = require('budget'), require('clock'), require('findings')
-local requests, runs, sessions = require('requests'), require('runs'), require('sessions')
+local requests, rows, runs = require('requests'), require('rows'), require('runs')
+local sessions = require('sessions')
 local note = findings.note
 
 -- Whether only retention will close the run, and nothing else would tell it to.
@@ -110,11 +111,14 @@ end
 local function audit_request(request)
   local only, question, outcome =
     sessions.read(request, records.OnlyRow, records.Question, records.Outcome)
-  local row = requests.latest_row(request)
-  if only ~= codes.SEVERAL then forget_row(row) end
+  local row = only == codes.SEVERAL and requests.latest_row(request)
+  if only and only ~= codes.SEVERAL then
+    row = rows.load(only)
+    forget_row(row)
+  end
   if outcome or not (question and row and row.body and (row.mark or row.closed)) then return end
   if not note("a request's outcome is lost", keys.session(request)) then return end
-  local is_cancelled = require('rows').get(row, 'cancelled')
+  local is_cancelled = rows.get(row, 'cancelled')
   sessions.write(records.Outcome, row, {
     ending = row.mark and Ending.MARKED or is_cancelled and Ending.CANCELLED or Ending.EXPIRED,
     progress = Progress.ABANDONED,
@@ -156,22 +160,22 @@ local function audit_lease(name)
 end
 
 local audits = {
-  [records.Run] = function(name, rest)
+  [records.Run.prefix] = function(name, rest)
     name.run_id = rest
     audit_run(name)
   end,
-  [records.OnlyRow] = audit_request,
-  [records.Sibling] = function(name, _, field)
+  [records.OnlyRow.prefix] = audit_request,
+  [records.Sibling.prefix] = function(name, _, field)
     local row = records.Sibling.decode(sessions.call('HGET', name, field) or '', name)
     if not row then return end
     row.request_id = ''
     name.request_id = string.sub(field, #records.Sibling.field(row) + 1)
     forget_row(require('siblings').row_of(name, row.run_id))
   end,
-  [records.Outcome] = audit_outcome,
-  [records.Answer] = audit_outcome,
-  [records.Delivery] = require('audit_delivery'),
-  [records.Lease] = audit_lease,
+  [records.Outcome.prefix] = audit_outcome,
+  [records.Answer.prefix] = audit_outcome,
+  [records.Delivery.prefix] = require('audit_delivery'),
+  [records.Lease.prefix] = audit_lease,
 }
 
 return function(call)
@@ -179,11 +183,10 @@ return function(call)
   local checked = 0
   for _, name in ipairs(call.fields) do
     if budget.is_spent() then break end
-    for record, audit in pairs(audits) do
-      if string.find(name.field, record.prefix, 1, true) == 1 then
-        name.request_id = string.sub(name.field, #record.prefix + 1)
-        audit(name, name.request_id, name.field)
-      end
+    local prefix, rest = string.match(name.field, '^(.-:)(.*)')
+    if audits[prefix] then
+      name.request_id = rest
+      audits[prefix](name, rest, name.field)
     end
     checked = checked + 1
   end
