@@ -241,7 +241,7 @@ class AsyncInbox:
         session_id = check("session_id", fields.name, session_id)
         tenant = await self._tenant()
         leases.give_up(tenant, session_id)
-        return await self._backend.repeat(partial(scripts.cancel, tenant, session_id))
+        return await self._backend.repeat(tenant, partial(scripts.cancel, tenant, session_id))
 
     def watch(
         self, *, after: str | None = None, timeout: float | None = None

@@ -21,6 +21,7 @@ from redis_store.positions import from_score, from_stamp, to_cursor
 from redis_store.store import listing, queries
 from redis_store.store.backend import Backend
 from redis_store.store.columns import Page
+from redis_store.store.scanning import Cursor
 
 KINDS: dict[bytes, DeliveryKind] = {
     Kind.ANSWER: DeliveryKind.Answer,
@@ -82,9 +83,11 @@ async def list_by_run(
 
 
 async def workflows(backend: Backend, tenant: Tenant, query: WorkflowRequestQuery) -> list[str]:
-    found, cursor, owners = set[str](), b"", list(queries.owners_of(query))
-    while cursor != b"0":
-        cursor, more = await backend.client.run(reading.workflows(tenant, cursor or b"0", owners))
+    found, owners = set[str](), list(queries.owners_of(query))
+    cursor = Cursor(backend.client, tenant.partition)
+    while not cursor.is_done:
+        replied, more = await backend.client.run(reading.workflows(tenant, cursor.value, owners))
+        cursor.advance(replied)
         found.update(more)
     return sorted(found)
 

@@ -203,14 +203,14 @@ class AsyncRedisRequestStore:
         session_id = check("session_id", fields.name, session_id)
         tenant = await self.backend.tenant(self.tenant_id)
         leases.give_up(tenant, session_id)
-        return await self.backend.repeat(partial(scripts.erase_session, tenant, session_id))
+        return await self.backend.repeat(tenant, partial(scripts.erase_session, tenant, session_id))
 
     async def erase_tenant(self) -> int:
         """Removes every run of the tenant, and returns how many."""
         tenant = await self.backend.tenant(self.tenant_id)
         leases.give_up(tenant)
         try:
-            return await self.backend.repeat(partial(scripts.erase_tenant, tenant))
+            return await self.backend.repeat(tenant, partial(scripts.erase_tenant, tenant))
         except RefusedError:
             raise StoreError(
                 "the tenant has rows that are missing from an index: repair, then erase again"

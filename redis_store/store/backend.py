@@ -11,6 +11,7 @@ from redis_store.errors import InvalidInputError, StoreUnavailableError
 from redis_store.formats.keys import MAX_PARTITIONS, Keyspace, Namespace, Partition, Tenant
 from redis_store.store.claims import Claims
 from redis_store.store.opening import open_namespace
+from redis_store.store.scanning import Cursor
 from redis_store.tenancy import current_tenant
 from redis_store.transport.client import Client
 from redis_store.transport.runtime import Local, Runtime
@@ -87,11 +88,12 @@ class Backend:
         name = bound or current_tenant()
         return (self.keyspace or await self.open()).tenant(name)
 
-    async def repeat(self, step: Callable[[bytes], Call[Step]]) -> int:
+    async def repeat(self, tenant: Tenant, step: Callable[[bytes], Call[Step]]) -> int:
         """Runs a bounded script until it is done, and adds up its counts."""
-        total, cursor = 0, b"0"
-        while cursor:
-            count, cursor = await self.client.run(step(cursor))
+        total, cursor = 0, Cursor(self.client, tenant.partition)
+        while not cursor.is_done:
+            count, replied = await self.client.run(step(cursor.value))
+            cursor.advance(replied, end=b"")
             total += count
         return total
 

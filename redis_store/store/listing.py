@@ -15,6 +15,7 @@ from redis_store.positions import HISTORY_MARK, NEVER, from_stamp, to_score, to_
 from redis_store.store.backend import Backend
 from redis_store.store.columns import Columns, Page
 from redis_store.store.queries import HISTORY, Listings, listings_of, window
+from redis_store.store.scanning import Cursor
 from redis_store.transport.connections import pack
 from redis_store.transport.requests import Request
 
@@ -33,12 +34,13 @@ async def count(
     listings = listings_of(tenant, query, kinds)
     if not query.session_id:
         return await backend.client.run(reading.count(tenant, listings.all))
-    found, cursor = set[bytes](), b""
-    while cursor != b"0":
+    found, cursor = set[bytes](), Cursor(backend.client, tenant.partition)
+    while not cursor.is_done:
         call = reading.scan_session(
-            tenant, query.session_id, kinds == HISTORY, cursor or b"0", listings.all, []
+            tenant, query.session_id, kinds == HISTORY, cursor.value, listings.all, []
         )
-        cursor, row_ids, _, _ = await backend.client.run(call)
+        replied, row_ids, _, _ = await backend.client.run(call)
+        cursor.advance(replied)
         found.update(row_ids)
     return len(found)
 
@@ -139,14 +141,15 @@ async def _by_session(
     skip: int,
     take: int,
 ) -> Page:
-    is_history, cursor = DECISION in columns, b""
+    is_history, cursor = DECISION in columns, Cursor(backend.client, tenant.partition)
     columns += (ROUTING,) * (EVENT in columns)
     best: dict[bytes, list[Any]] = {}
-    while cursor != b"0":
+    while not cursor.is_done:
         call = reading.scan_session(
-            tenant, session_id, is_history, cursor or b"0", listings.all, [*columns]
+            tenant, session_id, is_history, cursor.value, listings.all, [*columns]
         )
-        cursor, row_ids, values, time = await backend.client.run(call)
+        replied, row_ids, values, time = await backend.client.run(call)
+        cursor.advance(replied)
         for position, row in _positioned(row_ids, Page(columns, values, time)):
             if not after or (position < after if is_history else position > after):
                 best[position] = row

@@ -1,6 +1,7 @@
 """Walking over keys and their members, a batch at a time."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 
 from redis_store.commands.script import Argument
 from redis_store.formats.keys import Key, Keyspace, Partition
@@ -8,22 +9,33 @@ from redis_store.store.opening import one_per_server
 from redis_store.transport.client import Client
 from redis_store.transport.requests import Request
 
+START = b"0"
+
+
+class Cursor:
+    """Where a scan stands. That holds only in the server's own process, so after a failover or a
+    restart the scan begins again."""
+
+    def __init__(self, client: Client, partition: Partition) -> None:
+        self._epoch_now = partial(client.servers.epoch, partition)
+        self._epoch = self._epoch_now()
+        self.value, self.is_done = START, False
+
+    def advance(self, replied: bytes, end: bytes = START) -> None:
+        earlier, self._epoch = self._epoch, self._epoch_now()
+        is_valid = earlier == self._epoch
+        self.value, self.is_done = replied if is_valid else START, is_valid and replied == end
+
 
 async def scan(
     client: Client, partition: Partition, command: tuple[Argument, ...], *options: Argument | int
 ) -> AsyncIterator[list[bytes]]:
-    """Begins again after a failover or a restart, since a cursor holds only in its own process."""
-    cursor, epoch = b"0", None
-    while True:
-        is_first = cursor == b"0"
-        cursor, found = await client.command(partition, *command, cursor, *options)
-        last_epoch, epoch = epoch, client.servers.epoch(partition)
-        if not is_first and epoch != last_epoch:
-            cursor = b"0"
-            continue
+    """An item may come more than once."""
+    cursor = Cursor(client, partition)
+    while not cursor.is_done:
+        replied, found = await client.command(partition, *command, cursor.value, *options)
+        cursor.advance(replied)
         yield found
-        if cursor == b"0":
-            return
 
 
 async def namespace_keys(client: Client, keyspace: Keyspace) -> AsyncIterator[list[Key]]:

@@ -7,6 +7,7 @@ from redis_store.commands import operations
 from redis_store.formats.keys import Partition
 from redis_store.store.backend import Backend
 from redis_store.store.reports import Stats
+from redis_store.store.scanning import Cursor
 
 
 def _oldest(ages: Iterable[int]) -> timedelta | None:
@@ -15,14 +16,18 @@ def _oldest(ages: Iterable[int]) -> timedelta | None:
 
 
 async def collect(backend: Backend) -> Stats:
-    cursors = dict.fromkeys((await backend.open()).partitions, b"0")
+    cursors = {p: Cursor(backend.client, p) for p in (await backend.open()).partitions}
     by_partition: dict[Partition, operations.Counts] = {}
     by_tenant: dict[bytes, operations.TenantCounts] = {}  # a scan may repeat one
     while cursors:
-        replies = await backend.client.run_all([operations.stats(*at) for at in cursors.items()])
+        replies = await backend.client.run_all(
+            [operations.stats(p, cursor.value) for p, cursor in cursors.items()]
+        )
         by_partition.update(zip(cursors, replies, strict=True))
         by_tenant.update({own.tenant: own for reply in replies for own in reply.tenants})
-        cursors = {p: counts.cursor for p, counts in by_partition.items() if counts.cursor != b"0"}
+        for cursor, reply in zip(cursors.values(), replies, strict=True):
+            cursor.advance(reply.cursor)
+        cursors = {p: cursor for p, cursor in cursors.items() if not cursor.is_done}
 
     partitions, tenants = by_partition.values(), by_tenant.values()
     return Stats(

@@ -1,0 +1,35 @@
+"""Work that takes several steps behind a server's cursor, which a restart makes meaningless."""
+
+import pytest
+
+from tests.conftest import inbox_of, open_store
+from tests.support.proxy import Proxy
+from tests.support.samples import put, row
+from tests.support.servers import Server
+
+ROWS = 900
+WORKS = {
+    "count": lambda inbox: inbox.count(session_id="s"),
+    "list": lambda inbox: len(inbox.list(session_id="s", skip=ROWS - 10)) + ROWS - 10,
+    "workflows": lambda inbox: len(inbox.workflows()),
+    "stats": lambda inbox: inbox.store.stats().open - ROWS,
+    "cancel": lambda inbox: inbox.cancel("s") and ROWS - inbox.count(),
+}
+
+
+@pytest.mark.parametrize("work", WORKS)
+def test_a_restart_between_two_steps_skips_nothing(work):
+    with Server() as server, Proxy(server.port) as proxy, open_store(proxy.url) as store:
+        put(store, *(row(f"q{n}", workflow_name=f"flow{n}") for n in range(ROWS)))
+        put(store, *(row(tenant_id=f"tenant{n}") for n in range(ROWS)))
+        steps = iter([False, False, True])
+
+        def restart_at_the_third_step(request):
+            if is_due := b"EVAL" in request and next(steps, False):
+                server.admin.save()
+                server.kill()
+                server.start()
+            return is_due
+
+        proxy.should_drop = restart_at_the_third_step
+        assert (WORKS[work](inbox_of(store).for_tenant("acme")), proxy.dropped) == (ROWS, 1)
