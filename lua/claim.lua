@@ -1,5 +1,5 @@
 -- Leases deliveries that this worker can handle. Tenants take turns, each with its oldest first.
-local clock, open_line, writes = require('clock'), require('open_line'), require('writes')
+local clock, ready_key, writes = require('clock'), require('ready_key'), require('writes')
 local describe_only = require('describe_only')
 local ENOUGH_BYTES = 2 ^ 20
 local call, tenant_names, restarts = redis.call, {}, 0
@@ -17,7 +17,7 @@ local function describe(request, delivery, lease_name, outcome)
     due = number and require('reminders').due_time(request, number) or '',
     attempt = records.Delivery.read(delivery, 'attempts'),
     is_suspect = records.Delivery.read(delivery, 'is_suspect'),
-    outcome = outcome or require('contest').describe(request),
+    outcome = outcome or require('claiming').describe(request),
   }
 end
 
@@ -28,7 +28,7 @@ local function run_for(worker, request, delivery, outcome)
   if run and records.Run.read(run, 'status') == Status.RUNNING then return run_id end
   restarts = restarts + 1
   run_id = worker.run_id_stem .. string.char(restarts)
-  require('contest').restart_answer(request, records.Delivery.read(delivery, 'workflow'), run_id)
+  require('claiming').restart_answer(request, records.Delivery.read(delivery, 'workflow'), run_id)
   return run_id, true
 end
 
@@ -65,7 +65,7 @@ local function take(worker, member)
   local kind, scope, run_id, is_restarted =
     delivery and records.Delivery.read(delivery, 'kind'), '', '', false
   if kind == Kind.REMINDER then
-    delivery, scope, only = require('contest').reminder(request), request_id, nil
+    delivery, scope, only = require('claiming').reminder(request), request_id, nil
     if not delivery then return nil end
   elseif
     lease
@@ -75,7 +75,7 @@ local function take(worker, member)
     return nil
   elseif
     records.Queue.read(queue, 'only') == codes.SEVERAL
-    and not require('contest').wins(request, worker.handlers)
+    and not require('claiming').is_next(request, worker.handlers)
   then
     return nil
   elseif kind == Kind.ANSWER then
@@ -116,13 +116,13 @@ local function due_in(key, limit, ...)
 end
 
 -- The tenants that have something due for one of the handlers, by their turn.
-local function due_lines(worker)
-  local lines = {}
+local function due_turns(worker)
+  local turns = {}
   local function find(handler, is_suspect)
     local due = due_in(keys.turns { handler = handler }, worker.limit, 'WITHSCORES')
     for i = 1, #due, 2 do
-      lines[#lines + 1] =
-        { handler = handler, tenant = due[i], turn = tonumber(due[i + 1]), is_suspect = is_suspect }
+      turns[#turns + 1] =
+        { handler = handler, tenant = due[i], at = tonumber(due[i + 1]), is_suspect = is_suspect }
     end
   end
   local takes_suspect = worker.takes_suspect and require('has_suspects')(worker.handlers)
@@ -130,29 +130,29 @@ local function due_lines(worker)
     find(handler)
     if takes_suspect then find(Kind.SUSPECT .. handler, true) end
   end
-  table.sort(lines, function(a, b) return a.turn < b.turn end)
-  return lines
+  table.sort(turns, function(a, b) return a.at < b.at end)
+  return turns
 end
 
 local function run(worker)
-  local lines, claimed, names, bytes, has_suspect = due_lines(worker), {}, {}, 0, false
+  local turns, claimed, names, bytes, has_suspect = due_turns(worker), {}, {}, 0, false
   worker.lapses_at = string.format('%.0f', clock.micros + worker.duration)
   require('gather')()
-  for n, line in ipairs(lines) do
+  for n, turn in ipairs(turns) do
     if #claimed == worker.limit or bytes > ENOUGH_BYTES then break end
-    local share = line.is_suspect and (has_suspect and 0 or 1)
-      or math.ceil((worker.limit - #claimed) / (#lines - n + 1))
-    local key = share > 0 and open_line(line.tenant, line.handler, true)
+    local share = turn.is_suspect and (has_suspect and 0 or 1)
+      or math.ceil((worker.limit - #claimed) / (#turns - n + 1))
+    local key = share > 0 and ready_key(turn.tenant, turn.handler, true)
     for _, member in ipairs(key and due_in(key, share) or {}) do
       if bytes > ENOUGH_BYTES then break end
       writes.defer('ZREM', key, member)
       local item = take(worker, member)
       local row = item and item.outcome
       if row then
-        claimed[#claimed + 1], has_suspect = item, has_suspect or line.is_suspect
+        claimed[#claimed + 1], has_suspect = item, has_suspect or turn.is_suspect
         names[#names + 1] = row.body
             and records.RowName.encode {
-              tenant = line.tenant,
+              tenant = turn.tenant,
               run_id = row.run_id,
               ordinal = row.ordinal,
             }

@@ -54,7 +54,7 @@ local function close_idle(cutoff, stamp)
 end
 
 return function(call)
-  require('lanes').forget_old(clock.seconds)
+  require('producers').forget_old(clock.seconds)
   local retention = retention_for(call)
   if retention >= codes.FOREVER then return false end
   local cutoff, stamp = clock.micros - retention, (clock.after(0, -retention))

@@ -7,6 +7,6 @@ return function(call)
   local stored = redis.call('GET', keys.format_record) or nil
   if stored ~= call.expected then return stored == call.record end
   redis.call('SET', keys.format_record, call.record)
-  redis.call('DEL', keys.receipts(), keys.lanes())
+  redis.call('DEL', keys.receipts(), keys.producers())
   return true
 end

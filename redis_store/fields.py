@@ -86,6 +86,18 @@ def duration(value: timedelta) -> timedelta:
     return value
 
 
+def reminder_delays(values: Iterable[timedelta]) -> list[timedelta]:
+    """In order."""
+    if values == ():
+        return []
+    if not isinstance(values, Iterable):
+        raise ValueError("must be a list of timedeltas, also for a single one")
+    delays = sorted(map(duration, islice(values, MAX_REMINDERS + 1)))
+    if len(delays) > MAX_REMINDERS:
+        raise ValueError(f"must be at most {MAX_REMINDERS} delays")
+    return delays
+
+
 def micros(value: timedelta) -> int:
     return value // timedelta(microseconds=1)
 

@@ -29,17 +29,17 @@ RECORD = (
 
 
 def records(rows):
-    drafts, draft = [], _records.draft
+    blanks, blank = [], _records.blank
     for row in rows:
-        r = draft()
+        r = blank()
         (
             r.tenant_id, r.run_id, r.request_id, r.session_id, r.workflow_name, r.port_id,
             r.event_sequence, r.requested_at, r.expires_at, answered_at, response_run, closed_at,
         ) = row  # fmt: skip
         r.status = _CLOSED if closed_at else _OPEN
         r.answered_at, r.last_response_run_id, r.closed_at = answered_at, response_run, closed_at
-        drafts.append(r)
-    return _records.finish(drafts)
+        blanks.append(r)
+    return _records.finish(blanks)
 
 
 REQUEST = (
@@ -51,9 +51,9 @@ _REQUEST_WIDTH = len(REQUEST.split())
 
 
 def requests(rows):
-    drafts, draft = [], _requests.draft
+    blanks, blank = [], _requests.blank
     for row in rows:
-        r = draft()
+        r = blank()
         (
             r.run_id, r.request_id, r.port_id, form, prompt, request_type, response_type,
             requested_at, expires_at, workflow_name, session_id, response_run, payload, schema,
@@ -67,8 +67,8 @@ def requests(rows):
         r.payload, r.response_schema = payload and from_json(payload), schema and from_json(schema)
         r.tenant_id, r.checkpoint_id = tenant_id, checkpoint_id
         r.assignee, r.group, r.excluded = assignee, group, tuple(excluded) if excluded else ()
-        drafts.append(r)
-    return _requests.finish(drafts)
+        blanks.append(r)
+    return _requests.finish(blanks)
 
 
 def decided(checkpoint, is_delivered):
@@ -80,12 +80,12 @@ def decided(checkpoint, is_delivered):
 def _decisions(rows):
     """Each decided row with its request, and with its response or None if it expired."""
     questions = requests([row[:_REQUEST_WIDTH] for row in rows])
-    found, draft = [], _responses.draft
+    found, blank = [], _responses.blank
     for request, row in zip(questions, rows, strict=True):
         if not request.answered:
             found.append(None)
             continue
-        r = draft()
+        r = blank()
         r.tenant_id, r.response_run_id = request.tenant_id, request.last_response_run_id
         r.source_run_id, r.session_id = request.run_id, request.session_id
         r.request_id, r.workflow_name = request.request_id, request.workflow_name
@@ -103,13 +103,13 @@ def responses(rows):
 
 
 def outcomes(rows):
-    drafts = []
+    blanks = []
     for row, request, response in _decisions(rows):
-        o = _outcomes.draft()
+        o = _outcomes.blank()
         o.kind, o.at = _ANSWERED if response else _EXPIRED, row[_REQUEST_WIDTH]
         o.request, o.response = request, response
-        drafts.append(o)
-    return _outcomes.finish(drafts)
+        blanks.append(o)
+    return _outcomes.finish(blanks)
 
 
 def deliveries(rows):

@@ -2,7 +2,7 @@
 --
 -- With `is_first` its session has neither a queue nor a lease, so it is offered at once. Returns
 -- the fields and values that record_outcome.lua is still to write to the session.
-local clock, open_line, writes = require('clock'), require('open_line'), require('writes')
+local clock, ready_key, writes = require('clock'), require('ready_key'), require('writes')
 
 return function(row, kind, is_first)
   if not kind then return end
@@ -12,7 +12,7 @@ return function(row, kind, is_first)
   end
   local name = records.RequestName.encode(row)
   writes.defer('ZADD', kind == Kind.ANSWER and keys.queued() or keys.untaken(), clock.score, name)
-  writes.defer('ZADD', open_line(row.tenant, kind .. row.workflow), clock.score, name)
+  writes.defer('ZADD', ready_key(row.tenant, kind .. row.workflow), clock.score, name)
   return records.Queue.field(),
     records.Queue.encode { last_number = 1, only = row.request_id },
     records.Delivery.field(row),

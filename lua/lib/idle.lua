@@ -1,4 +1,4 @@
--- Runs that nothing but retention may ever close, by when it should look at them.
+-- Runs that only retention closes, such as answered ones without a deadline, by when to check them.
 local records, writes = require('records'), require('writes')
 local idle = {}
 

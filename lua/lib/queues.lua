@@ -7,7 +7,9 @@ local records = require('records')
 local ready, sessions = require('ready'), require('sessions')
 local queues = {}
 
-function queues.is_passable(delivery) return delivery.kind == Kind.EXPIRY and not delivery.is_handed end
+function queues.is_passable(delivery)
+  return delivery.kind == Kind.EXPIRY and not delivery.is_handed
+end
 
 function queues.entry_of(delivery)
   return records.QueueEntry.encode {

@@ -12,7 +12,7 @@ function ready.handler_of(delivery)
 end
 
 local function key_of(delivery)
-  return require('open_line')(delivery.tenant, ready.handler_of(delivery))
+  return require('ready_key')(delivery.tenant, ready.handler_of(delivery))
 end
 
 local function set_parked(delivery, handler)

@@ -7,8 +7,8 @@
 -- The only declared key is the partition's prefix. It never exists, so while the slot migrates
 -- the server redirects a call before the script starts, and never half way.
 --
--- With a receipt, ARGV begins with a lane, which carries one script at a time, and the number of
--- that script. The lane's receipt keeps the last number and a memo of the replies, for replay.lua.
+-- With a receipt, ARGV begins with a producer, which sends one script at a time, and that script's
+-- sequence number. Its receipt keeps the last number and a memo of the replies, for replay.lua.
 -- A memo holds no user's text. So a script whose reply does is a table: `run` also returns a
 -- memo, and `recall` makes the reply again from that.
 local writes = require('writes')
@@ -27,7 +27,7 @@ local at, receipt = 0, nil
 if has_receipt then
   at, receipt = 2, redis.call('HGET', keys.receipts(), ARGV[1])
   if not receipt then
-    local refusal = require('lanes').check_format(ARGV[1])
+    local refusal = require('producers').check_format(ARGV[1])
     if refusal then return refusal end
   elseif string.match(receipt, '^%d+') - ARGV[2] >= 0 then
     return require('replay')(script, read_call, perform, receipt)
@@ -49,6 +49,6 @@ end
 writes.finish()
 if memo then
   redis.call('HSET', keys.receipts(), ARGV[1], ARGV[2] .. ' ' .. memo)
-  if not receipt then require('lanes').register(ARGV[1]) end
+  if not receipt then require('producers').register(ARGV[1]) end
 end
 return replies

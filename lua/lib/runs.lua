@@ -78,7 +78,9 @@ function runs.is_stranded(run)
 end
 
 -- `run` needs only its tenant, run_id and stamp.
-function runs.strand(run) writes.defer('ZADD', keys.stranded(), '0', records.DatedRun.encode(run)) end
+function runs.strand(run)
+  writes.defer('ZADD', keys.stranded(), '0', records.DatedRun.encode(run))
+end
 
 local function unstrand(run)
   if runs.is_stranded(run) then

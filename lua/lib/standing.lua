@@ -9,7 +9,7 @@ function standing.lateness(row, question)
   if question.is_overdue or has_passed(question.deadline) then return 'overdue' end
 end
 
--- Those, or 'answered', or 'marked' for a mark without an answer.
+-- As `lateness`, or else 'answered', or 'marked' for a mark without an answer.
 function standing.of(row, question, outcome)
   local ending = outcome and outcome.ending
   if ending == Ending.ANSWERED then return 'answered' end

@@ -16,7 +16,7 @@ def denied_commands(partition: Partition, commands: list[str]) -> list[str]:
 
 
 @script(Effect.FREES)
-def forget_lanes(partition: Partition, lanes: list[bytes]) -> None: ...
+def forget_producers(partition: Partition, producers: list[bytes]) -> None: ...
 
 
 @script(Effect.FREES)

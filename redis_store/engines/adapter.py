@@ -66,14 +66,9 @@ class Adapter:
         )
         self._publishing = Publishing(
             expires_in=fields.check_optional("expires_in", fields.duration, expires_in),
-            remind_after=[
-                fields.check("remind_after", fields.duration, delay)
-                for delay in fields.items("remind_after", remind_after)
-            ],
+            remind_after=fields.check("remind_after", fields.reminder_delays, remind_after),
             prepare=prepare,
         )
-        if len(self._publishing.remind_after) > fields.MAX_REMINDERS:
-            raise InvalidInputError(f"remind_after: must be at most {fields.MAX_REMINDERS} delays")
         self._engine_for, self._workflow_name = engine_for, workflow_name
         self._inbox, self._lease = worker.inbox, worker.lease
         self._on_expiry, self._on_finished = on_expiry, on_finished

@@ -123,9 +123,9 @@ def join_one(
 def _requests_of(
     parsed: Iterable[tuple[rows.Row, Event, rows.Mark | None, routing.People]],
 ) -> list[WorkflowPendingRequest]:
-    drafts, draft = [], _requests.draft
+    blanks, blank = [], _requests.blank
     for row, event, mark, who in parsed:
-        pending = draft()
+        pending = blank()
         pending.run_id = row.run_id
         pending.request_id = row.request_id
         pending.port_id = row.port_id
@@ -146,5 +146,5 @@ def _requests_of(
         pending.tenant_id = row.tenant_id
         pending.checkpoint_id = event.checkpoint_id
         pending.assignee, pending.group, pending.excluded = who
-        drafts.append(pending)
-    return _requests.finish(drafts)
+        blanks.append(pending)
+    return _requests.finish(blanks)

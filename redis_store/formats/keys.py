@@ -46,7 +46,7 @@ KEYS = {
         "retention": "retention",
         "tenants": "tenants",
         "receipts": "receipts",
-        "lanes": "lanes",
+        "producers": "producers",
         "fence": "fence",
     }.items()
 }

@@ -23,8 +23,8 @@ _REQUEST = f"{_SESSION} request_id"
 class Run(NamedTuple):
     """`stamp` is when it closed or, until then, when its first row did.
 
-    While it waits with just one row, that row alone tells `open` and `stamp`, so that expiry
-    need not find the run. `origin` is the request whose answer started it.
+    While it waits with just one row, `open` and `stamp` are stale: read them from that row. So
+    expiry need not find the run. `origin` is the request whose answer started it.
     """
 
     status: Annotated[Status, 1]
@@ -261,7 +261,7 @@ class FeedEntry(NamedTuple):
 
 
 RUN = Layout(Run, field="run:{run_id}", context=f"{_SESSION} run_id")
-# Empty once the request has several rows. Then each has a SIBLING field.
+# Holds codes.SEVERAL once the request has several rows. Then each has a SIBLING field.
 ONLY_ROW = Layout(Row, field="row:{request_id}", context=_REQUEST)
 SIBLING = Layout(Row, field="sibling:{run_id}{request_id}", context=_REQUEST)
 NTH_ROW = Layout(NthRow, field="nth:{run_id}{ordinal}")

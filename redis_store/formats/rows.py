@@ -161,9 +161,9 @@ def decode(
     marks: Sequence[bytes | None] = (),
     closings: Iterable[datetime | None] = repeat(None),
 ) -> list[WorkflowRequestRecord]:
-    drafts, draft = [], _records.draft
+    blanks, blank = [], _records.blank
     for row, mark, closed_at in zip(parse(rows), parse_marks(marks), closings, strict=False):
-        record = draft()
+        record = blank()
         record.tenant_id = row.tenant_id
         record.run_id = row.run_id
         record.request_id = row.request_id
@@ -181,8 +181,8 @@ def decode(
             record.answered_at = mark.answered_at
             record.last_response_run_id = mark.run_id if mark.has_run else None
         record.closed_at = closed_at
-        drafts.append(record)
-    return _records.finish(drafts)
+        blanks.append(record)
+    return _records.finish(blanks)
 
 
 def decode_expired(

@@ -1,6 +1,6 @@
 """Making models from stored values, which were validated when they were written.
 
-Building the models is most of what a page costs. A draft takes plain attribute assignments, which
+Building the models is most of what a page costs. A blank takes plain attribute assignments, which
 CPython does fastest, and then becomes the frozen model in place.
 """
 
@@ -15,18 +15,18 @@ M = TypeVar("M", bound=BaseModel)
 
 class Unvalidated(Generic[M]):
     def __init__(self, model: type[M]) -> None:
-        class Draft(BaseModel, defer_build=True):
+        class Blank(BaseModel, defer_build=True):
             __setattr__ = object.__setattr__
             __delattr__ = object.__delattr__  # CPython takes its quick path only with both
 
         self._model, self._fields = model, set(model.model_fields)
-        self.draft: Callable[[], Any] = partial(object.__new__, Draft)
+        self.blank: Callable[[], Any] = partial(object.__new__, Blank)
 
-    def finish(self, drafts: list[Any]) -> list[M]:
-        """Each draft must have been given every field, in the model's order."""
+    def finish(self, blanks: list[Any]) -> list[M]:
+        """Each blank must have been given every field, in the model's order."""
         model, fields = self._model, self._fields
-        for draft in drafts:
-            draft.__pydantic_fields_set__ = fields.copy()
-            draft.__pydantic_extra__ = draft.__pydantic_private__ = None
-            draft.__class__ = model
-        return drafts
+        for blank in blanks:
+            blank.__pydantic_fields_set__ = fields.copy()
+            blank.__pydantic_extra__ = blank.__pydantic_private__ = None
+            blank.__class__ = model
+        return blanks

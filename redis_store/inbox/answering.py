@@ -45,7 +45,7 @@ def _identities(person: str | None, groups: Iterable[str]) -> bytes:
 
 @cache
 def _forms(approved: bool | None, has_text: bool, has_data: bool) -> tuple[bytes, bytes]:
-    """Those that such an answer fits, and among them those whose schema it must still meet."""
+    """The forms that such an answer fits, and those whose schema it must still meet."""
     fits = {
         Form.BOOLEAN + Form.BOOLEAN_WITH_SCHEMA: approved is not None,
         Form.TEXT: has_text,
@@ -67,7 +67,7 @@ async def respond(
     responded_by: str | None,
     groups: Iterable[str],
 ) -> WorkflowResponse:
-    """One round trip: the script is told which forms the answer fits. A schema takes a second."""
+    """One round trip, since the script is told which forms the answer fits; two with a schema."""
     answer = answers.encode(approved, text, data, responded_by)
     recorder = telemetry.recorder
     if traceparent := recorder and recorder.traceparent():

@@ -80,9 +80,7 @@ class AsyncInbox:
             check_optional("expires_in", fields.duration, expires_in),
             check_optional("checkpoint_id", fields.name, checkpoint_id),
             bool(deliver),
-            []
-            if remind_after == ()
-            else check("remind_after", publishing.reminder_delays, remind_after),
+            check("remind_after", fields.reminder_delays, remind_after),
         )
 
     async def set_checkpoint(

@@ -51,12 +51,12 @@ def request_of(stored: StoredRequest | StoredOutcome) -> WorkflowPendingRequest:
     return events.join_one(stored.body, stored.event, stored.mark, stored.routing)
 
 
-def _draft_response(
+def _fill_response(
     request: WorkflowPendingRequest, decision: decisions.Decision, answer: Answer | None
 ) -> Any:
     if answer is None:
         raise StoreError(f"the answer to request {request.request_id!r} was deleted by hand")
-    response = _responses.draft()
+    response = _responses.blank()
     response.tenant_id = request.tenant_id
     response.response_run_id = decision.run_id
     response.source_run_id = request.run_id
@@ -81,7 +81,7 @@ def response_of(stored: StoredOutcome, answer: bytes | None = None) -> WorkflowR
         decisions.parse_one(stored.decision),
         answer or decisions.answer_of(stored.decision),
     )
-    response = _draft_response(
+    response = _fill_response(
         request_of(stored), decision, answers.decode(answer) if answer else None
     )
     response.checkpoint_id = stored.checkpoint
@@ -90,10 +90,10 @@ def response_of(stored: StoredOutcome, answer: bytes | None = None) -> WorkflowR
     return _responses.finish([response])[0]
 
 
-def _draft_outcome(
+def _fill_outcome(
     request: WorkflowPendingRequest, decision: decisions.Decision, response: WorkflowResponse | None
 ) -> Any:
-    outcome = _outcomes.draft()
+    outcome = _outcomes.blank()
     outcome.kind = _KINDS[decision.ending]
     outcome.at = decision.at
     outcome.request = request
@@ -106,19 +106,19 @@ def outcome_of(stored: StoredOutcome) -> Outcome:
     decision = decisions.parse_one(stored.decision)
     response = response_of(stored) if decision.ending == decisions.ANSWERED else None
     request = response.request if response else request_of(stored)
-    return _outcomes.finish([_draft_outcome(request, decision, response)])[0]
+    return _outcomes.finish([_fill_outcome(request, decision, response)])[0]
 
 
 def outcomes_of(requests: list[WorkflowPendingRequest], decided: Sequence[bytes]) -> list[Outcome]:
-    drafts, responses = [], []
+    blanks, responses = [], []
     parsed = zip(requests, decisions.parse(decided), decisions.parse_answers(decided), strict=True)
     for request, decision, answer in parsed:
         response = None
         if decision.ending == decisions.ANSWERED:
-            responses.append(response := _draft_response(request, decision, answer))
-        drafts.append(_draft_outcome(request, decision, response))
+            responses.append(response := _fill_response(request, decision, answer))
+        blanks.append(_fill_outcome(request, decision, response))
     _responses.finish(responses)
-    return _outcomes.finish(drafts)
+    return _outcomes.finish(blanks)
 
 
 async def expire_now(backend: Backend, tenant: Tenant, session_id: str, request_id: str) -> None:
@@ -132,12 +132,12 @@ async def standing_of(
     tenant: Tenant,
     session_id: str,
     request_id: str,
-    patience: float | None = None,
+    retry_for: float | None = None,
 ) -> scripts.Standing:
     """Never 'overdue'."""
     while True:
         found = await backend.client.run(
-            scripts.get_outcome(tenant, session_id, request_id), patience
+            scripts.get_outcome(tenant, session_id, request_id), retry_for
         )
         if found.standing != "overdue":
             return found

@@ -32,16 +32,6 @@ _CONFLICTS = {
 }
 
 
-def reminder_delays(given: Iterable[timedelta]) -> list[bytes]:
-    """In microseconds, and in order."""
-    if not isinstance(given, Iterable):
-        raise ValueError("must be a list of timedeltas, also for a single one")
-    delays = sorted(map(fields.duration, islice(given, fields.MAX_REMINDERS + 1)))
-    if len(delays) > fields.MAX_REMINDERS:
-        raise ValueError(f"must be at most {fields.MAX_REMINDERS} times")
-    return [b"%d" % fields.retention_micros(delay) for delay in delays]
-
-
 async def publish(
     backend: Backend,
     tenant: Tenant,
@@ -52,7 +42,7 @@ async def publish(
     expires_in: timedelta | None,
     checkpoint_id: str | None,
     deliver: bool,
-    reminders: list[bytes],
+    remind_after: list[timedelta],
 ) -> list[WorkflowPendingRequest]:
     is_fresh, run_id = not given_run_id, given_run_id.bytes if given_run_id else runs.new_run_id()
     asked: dict[str, scripts.Asked] = {}
@@ -101,7 +91,7 @@ async def publish(
         expires_in.microseconds if expires_in else 0,
         lease,
         lease_token,
-        reminders,
+        [b"%d" % fields.retention_micros(delay) for delay in remind_after],
         requests,
     )
     try:

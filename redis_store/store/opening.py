@@ -126,8 +126,8 @@ def _is_refusal(reply: Any) -> bool:
 
 async def refuse_unsafe_servers(client: Client, partitions: list[Partition]) -> None:
     for server in one_per_server(client, partitions):
-        # Forgetting an unknown lane writes to undeclared keys, and changes nothing.
-        undeclared = client.request(scripts.forget_lanes(server, [b"none"]))
+        # Forgetting an unknown producer writes to undeclared keys, and changes nothing.
+        undeclared = client.request(scripts.forget_producers(server, [b"none"]))
         undeclared.writes = False
         checks = [
             Request.of_command(server, "INFO", "memory"),

@@ -79,7 +79,9 @@ async def _claim_until_enough(
 ) -> None:
     claims, stamp = backend.claims.get(), to_stamp(now)
     if unsettled := [claim for claim in mine if claims.rows[claim] is None]:
-        await _settle(backend, unsettled, patience=0)  # its shard may still be away; others may not
+        await _settle(
+            backend, unsettled, retry_for=0
+        )  # its shard may still be away; others may not
     more, wanted = True, limit - claims.count(mine)
     while more and wanted > 0:
         shares = await _shares(backend, "expiry", stamp, min(wanted, STEP))
@@ -94,11 +96,11 @@ async def _claim_until_enough(
 
 
 async def _settle(
-    backend: Backend, unsettled: list[Claim], patience: float | None = None
+    backend: Backend, unsettled: list[Claim], retry_for: float | None = None
 ) -> list[scripts.Expired]:
     """Sends claims, or sends them again. Where one fails, the error stands in for its reply."""
     claimed = backend.claims.get().rows
-    replies = await backend.client.peek([claim.request for claim in unsettled], patience)
+    replies = await backend.client.peek([claim.request for claim in unsettled], retry_for)
     for claim, reply in zip(unsettled, replies, strict=True):
         if isinstance(reply, StoreUnavailableError):
             continue

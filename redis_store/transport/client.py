@@ -9,21 +9,21 @@ from typing import Any, TypeVar
 
 from redis.exceptions import MovedError, RedisError
 
-from redis_store.commands.namespace import forget_lanes
+from redis_store.commands.namespace import forget_producers
 from redis_store.commands.script import Argument, Call, RefusedError
 from redis_store.errors import StoreError, StoreUnavailableError
 from redis_store.formats.keys import Partition
 from redis_store.transport.batching import Batcher
 from redis_store.transport.failures import Remedy, is_denied, public_error, remedy, script_error
-from redis_store.transport.requests import Lane, Request, take_lane
+from redis_store.transport.requests import Producer, Request, take_producer
 from redis_store.transport.runtime import Local, Runtime
 from redis_store.transport.servers import Servers
 from redis_store.transport.sources import Address
 
 R = TypeVar("R")
 
-_MIGRATION_PATIENCE = 6  # times the usual: moving a large slot takes a while
-_MOST_LANES = 4000  # to forget in one call: Lua's unpack has a limit
+_MIGRATION_FACTOR = 6  # times the usual wait: moving a large slot takes a while
+_MOST_PRODUCERS = 4000  # to forget in one call: Lua's unpack has a limit
 _PAUSES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
@@ -45,7 +45,7 @@ class Client:
         """`register` restores a partition's format record, or raises if it has another one."""
         self.servers, self.runtime, self.timeout = servers, runtime, timeout
         self.topology, self._register = servers.topology, register
-        self._idle_lanes: Local[defaultdict[Partition, list[Lane]]] = Local(
+        self._idle_producers: Local[defaultdict[Partition, list[Producer]]] = Local(
             lambda: defaultdict(list)
         )
         self._batcher = Local(lambda: Batcher(self._run_together), runtime.owner)
@@ -61,20 +61,20 @@ class Client:
         first = calls[0]
         if not first.script.has_receipt:
             return Request.of_script(calls)
-        lane = take_lane(first.partition, self._idle_lanes.get()[first.partition])
-        return Request.of_script(calls, lane)
+        producer = take_producer(first.partition, self._idle_producers.get()[first.partition])
+        return Request.of_script(calls, producer)
 
-    async def run(self, call: Call[R], patience: float | None = None) -> R:
+    async def run(self, call: Call[R], retry_for: float | None = None) -> R:
         """A script's reply. Raises RefusedError, or another StoreError."""
         batcher = None
-        if call.script.is_batched and self.runtime.is_async and patience is None:
+        if call.script.is_batched and self.runtime.is_async and retry_for is None:
             batcher = self._batcher.get()
             if batcher.callers or batcher.was_busy:
                 batched: R = await batcher.submit(call)
                 return batched
             batcher.callers += 1  # a lone call is quicker without a batch
         try:
-            [reply] = await self.send(self.request(call), patience)
+            [reply] = await self.send(self.request(call), retry_for)
         finally:
             if batcher:
                 batcher.callers -= 1
@@ -102,7 +102,7 @@ class Client:
     async def command(self, partition: Partition, *command: Argument | int) -> Any:
         return await self.send(Request.of_command(partition, *command))
 
-    async def send(self, request: Request, patience: float | None = None) -> Any:
+    async def send(self, request: Request, retry_for: float | None = None) -> Any:
         """The raw reply. Raises a StoreError in its place."""
         try:
             if self.is_closed or self.topology.stale_at < monotonic():
@@ -110,38 +110,40 @@ class Client:
             address = self.topology.primary(request.partition.slot)
             [reply] = await self.servers.send(address, (request,))
             if isinstance(reply, Exception):
-                [reply] = await self._recover((request,), [reply], patience)
+                [reply] = await self._recover((request,), [reply], retry_for)
                 if isinstance(reply, Exception):
                     raise reply
             return reply
         finally:
             request.release()
 
-    async def each(self, requests: Sequence[Request], patience: float | None = None) -> list[Any]:
+    async def each(self, requests: Sequence[Request], retry_for: float | None = None) -> list[Any]:
         """A result or a StoreError for each request.
 
         One whose outcome is unknown keeps its token, and can be passed in again to learn it.
         """
-        results = await self.peek(requests, patience)
+        results = await self.peek(requests, retry_for)
         for request, result in zip(requests, results, strict=True):
             if not isinstance(result, StoreUnavailableError):
                 request.release()
         return results
 
-    async def peek(self, requests: Sequence[Request], patience: float | None = None) -> list[Any]:
+    async def peek(self, requests: Sequence[Request], retry_for: float | None = None) -> list[Any]:
         """Like `each`, but every request keeps its token until it is released."""
-        replies = await self._recover(requests, await self._scatter(requests), patience)
+        replies = await self._recover(requests, await self._scatter(requests), retry_for)
         return list(map(Request.result, requests, replies))
 
     async def available(
-        self, requests: Sequence[Request], patience: float | None = None
+        self, requests: Sequence[Request], retry_for: float | None = None
     ) -> list[Any]:
         """Like `each`, but a lost shard does not hold up the others. Raises if all fail."""
         hangs = self.servers.hangs
         if any(hangs(request.partition) for request in requests):
             await self._refresh()  # a replica may have taken over
         tried = [request for request in requests if not hangs(request.partition)]
-        replies = await self._recover(tried, await self._scatter(tried), patience, enough=True)
+        replies = await self._recover(
+            tried, await self._scatter(tried), retry_for, accepts_partial=True
+        )
         by_request = dict(zip(tried, map(Request.result, tried, replies), strict=True))
         skipped = StoreUnavailableError("Redis is unavailable: a shard does not answer")
         results = [by_request.get(request, skipped) for request in requests]
@@ -175,31 +177,32 @@ class Client:
         self,
         requests: Sequence[Request],
         replies: list[Any],
-        patience: float | None,
+        retry_for: float | None,
         *,
-        enough: bool = False,
+        accepts_partial: bool = False,
     ) -> list[Any]:
-        """Sends the failed requests again until patience runs out.
+        """Sends the failed requests again for up to `retry_for` seconds.
 
-        With `enough`, a lost server gets one further try as long as another one answers, and a
-        shard that hangs gets none.
+        With `accepts_partial`, a lost server gets one further try as long as another one answers,
+        and a shard that hangs gets none.
         """
         started, tries = monotonic(), 0
-        patience = self.timeout if patience is None else patience
+        retry_for = self.timeout if retry_for is None else retry_for
         while failed := {
             index: self._remedy(reply, tries)
             for index, reply in enumerate(replies)
             if isinstance(reply, Exception)
         }:
             waited = monotonic() - started if tries else -1
-            is_spent = waited > patience or (tries > 0 and enough and len(failed) < len(requests))
+            is_enough = accepts_partial and tries > 0 and len(failed) < len(requests)
+            is_spent = waited > retry_for or is_enough
             spent = {
                 Remedy.NONE: True,
                 Remedy.SEND_SOURCE: False,
-                Remedy.AWAIT_MIGRATION: waited > patience * _MIGRATION_PATIENCE,
+                Remedy.AWAIT_MIGRATION: waited > retry_for * _MIGRATION_FACTOR,
             }
             again = [index for index, cure in failed.items() if not spent.get(cure, is_spent)]
-            if enough or not patience:
+            if accepts_partial or not retry_for:
                 again = [i for i in again if not self.servers.hangs(requests[i].partition)]
             if not again:
                 is_cluster = self.topology.is_cluster
@@ -246,12 +249,12 @@ class Client:
             if self.runtime.is_async:
                 await self._batcher.get().close()
             goodbyes = [
-                self.request(forget_lanes(partition, [lane.id for lane in lanes[:_MOST_LANES]]))
-                for partition, lanes in list(self._idle_lanes.get().items())
+                self.request(forget_producers(partition, [it.id for it in idle[:_MOST_PRODUCERS]]))
+                for partition, idle in list(self._idle_producers.get().items())
             ]
             for goodbye in goodbyes:
                 goodbye.writes = False  # not worth a confirmation: the server sweeps up the rest
-            await self.each(goodbyes, patience=0)
+            await self.each(goodbyes, retry_for=0)
         finally:
             self.is_closed = True
             await self.servers.close()

@@ -33,7 +33,7 @@ class Policy(NamedTuple):
 
     min_replicas: int | None
     fsync: bool
-    patience: float
+    timeout: float
 
 
 class Durability:
@@ -163,14 +163,14 @@ class Durability:
         return [request.commands, self._wait(needed) if needed else pack(("PING",))]
 
     def _wait(self, needed: int) -> bytes:
-        milliseconds = min(_SLICE_MS, int(self._policy.patience * 1000) + 1)
+        milliseconds = min(_SLICE_MS, int(self._policy.timeout * 1000) + 1)
         return pack(("WAIT", b"%d" % needed, b"%d" % milliseconds))
 
     async def _confirm(self, send: Send, fenced: Any, confirmed: Any) -> Exception | None:
         self._knows_fence = not isinstance(fenced, NoScriptError)
         if not self._knows_fence:
             return NotConfirmedError("the server had forgotten its scripts")
-        deadline = monotonic() + self._policy.patience
+        deadline = monotonic() + self._policy.timeout
         while True:
             for reply in (fenced, confirmed):
                 if isinstance(reply, Exception):
@@ -191,7 +191,7 @@ class Durability:
     async def _confirm_on_disk(self, send: Send) -> Exception | None:
         """After WAIT: asked at once, a replica answers before its fsync, and again only later."""
         replicas = self._policy.min_replicas or 0
-        milliseconds = b"%d" % (self._policy.patience * 1000 + 1)
+        milliseconds = b"%d" % (self._policy.timeout * 1000 + 1)
         [counts] = await send(pack(("WAITAOF", "1", b"%d" % replicas, milliseconds)), 1)
         if isinstance(counts, Exception):
             return counts

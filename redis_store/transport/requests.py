@@ -10,44 +10,53 @@ from redis_store.errors import StoreError
 from redis_store.formats.keys import Partition
 from redis_store.transport.connections import pack
 
-# The server keeps a lane's receipt for an hour from its first use.
-_LANE_LIFE = 600
+# The server keeps a producer's receipt for an hour from its first use.
+_PRODUCER_LIFE = 600
 
 
-class Lane:
-    """Carries one script at a time, so the server needs only its latest receipt.
+class Producer:
+    """Numbers its scripts and sends one at a time, so the server needs only its latest receipt.
 
     See lua/lib/runner.lua.
     """
 
-    __slots__ = ("home", "id", "number", "retires_at")
+    __slots__ = ("id", "number", "pool", "retires_at")
 
-    def __init__(self, partition: Partition, home: list["Lane"]) -> None:
-        self.home = home  # where it waits between scripts
+    def __init__(self, partition: Partition, pool: list["Producer"]) -> None:
+        self.pool = pool  # where it waits between scripts
         self.id = b"%b:%b" % (partition.record, os.urandom(8).hex().encode())
-        self.retires_at = monotonic() + _LANE_LIFE
+        self.retires_at = monotonic() + _PRODUCER_LIFE
         self.number = 0
 
 
-def take_lane(partition: Partition, idle: list[Lane]) -> Lane:
+def take_producer(partition: Partition, idle: list[Producer]) -> Producer:
     try:
-        while (lane := idle.pop()).retires_at < monotonic():
+        while (producer := idle.pop()).retires_at < monotonic():
             pass
     except IndexError:
-        lane = Lane(partition, idle)
-    lane.number += 1
-    return lane
+        producer = Producer(partition, idle)
+    producer.number += 1
+    return producer
 
 
 class Request:
     """Plain commands, or one script for some calls. It is safe to send more than once."""
 
-    __slots__ = ("_tail", "commands", "count", "lane", "partition", "script", "weight", "writes")
+    __slots__ = (
+        "_tail",
+        "commands",
+        "count",
+        "partition",
+        "producer",
+        "script",
+        "weight",
+        "writes",
+    )
 
     def __init__(self, partition: Partition, commands: bytes, count: int = 1) -> None:
         self.partition, self.commands, self.count = partition, commands, count
         self.script: Script | None = None
-        self.lane: Lane | None = None
+        self.producer: Producer | None = None
         self.writes, self.weight = False, 1
         self._tail: list[Argument]
 
@@ -57,16 +66,16 @@ class Request:
         return cls(partition, pack(tuple(parts)))
 
     @classmethod
-    def of_script(cls, calls: Sequence[Call[Any]], lane: Lane | None = None) -> Self:
+    def of_script(cls, calls: Sequence[Call[Any]], producer: Producer | None = None) -> Self:
         script, partition = calls[0].script, calls[0].partition
         tail: list[Argument] = [b"1", partition.prefix]
-        if lane:
-            tail += lane.id, b"%d" % lane.number
+        if producer:
+            tail += producer.id, b"%d" % producer.number
         for call in calls:
             tail += call.arguments
         verb = b"EVALSHA" if script.writes else b"EVALSHA_RO"
         request = cls(partition, pack((verb, script.bundle.sha, *tail)))
-        request.script, request.lane, request._tail = script, lane, tail
+        request.script, request.producer, request._tail = script, producer, tail
         request.writes, request.weight = script.writes, len(calls)
         return request
 
@@ -77,10 +86,10 @@ class Request:
             self.commands = pack((verb, self.script.bundle.source, *self._tail))
 
     def release(self) -> None:
-        """Its lane may carry another script, after which this one can no longer be repeated."""
-        lane, self.lane = self.lane, None
-        if lane:
-            lane.home.append(lane)
+        """Its producer may send another script, after which this one can no longer be repeated."""
+        producer, self.producer = self.producer, None
+        if producer:
+            producer.pool.append(producer)
 
     def result(self, reply: Any) -> Any:
         """Of a request for one command or one call: its value, or the StoreError to raise."""

@@ -169,14 +169,14 @@ class Scheduler:
         return max(self._policy.concurrency - self._supervisor.busy, 0)
 
     async def _run(
-        self, duty: str, calls: list[Call[Any]], patience: float | None
+        self, duty: str, calls: list[Call[Any]], retry_for: float | None
     ) -> list[tuple[Schedule, Any]]:
         """The replies of the partitions that answer. The others are tried again soon."""
         if not calls:
             return []
         schedules = [self._schedules[call.partition] for call in calls]
         try:
-            replies = await self._client.available([*map(self._client.request, calls)], patience)
+            replies = await self._client.available([*map(self._client.request, calls)], retry_for)
         except RefusedError as refusal:
             replies = [refusal] * len(calls)
         finally:
@@ -187,24 +187,24 @@ class Scheduler:
         pairs = zip(schedules, replies, strict=True)
         return [(schedule, reply) for schedule, reply in pairs if not isinstance(reply, StoreError)]
 
-    async def _sweep_due(self, patience: float) -> None:
+    async def _sweep_due(self, retry_for: float) -> None:
         lifetime = 3 * fields.micros(self._policy.poll_interval)
-        await self._sweep(self._due("sweep_at"), lifetime, patience)
+        await self._sweep(self._due("sweep_at"), lifetime, retry_for)
 
     async def _sweep(
-        self, partitions: list[Partition], lifetime: int, patience: float | None
+        self, partitions: list[Partition], lifetime: int, retry_for: float | None
     ) -> None:
         handlers = list(self._handlers)
         calls = [scripts.sweep(p, p.record, self._id, lifetime, handlers) for p in partitions]
         # Within the lease, so that one taken just after this sweep is seen before it can lapse.
         poll = min(self._poll, self._policy.lease.total_seconds())
-        for schedule, (sweep_in, ready_in) in await self._run("sweep_at", calls, patience):
+        for schedule, (sweep_in, ready_in) in await self._run("sweep_at", calls, retry_for):
             now = monotonic()
             schedule.sweep_at = now + min(sweep_in / 1e6, poll)
             schedule.claim_at = min(schedule.claim_at, now + ready_in.usual / 1e6)
             schedule.suspect_at = min(schedule.suspect_at, now + ready_in.suspect / 1e6)
 
-    async def _retain(self, patience: float | None) -> None:
+    async def _retain(self, retry_for: float | None) -> None:
         policy = self._policy
         retention = timedelta.max if policy.retention is None else policy.retention
         micros = fields.retention_micros(retention)
@@ -212,10 +212,10 @@ class Scheduler:
             scripts.retain(p, micros, policy.is_retention_given) for p in self._due("retain_at")
         ]
         pause = min(max(micros / 2e6, _RETRY), 60)
-        for schedule, more in await self._run("retain_at", calls, patience):
+        for schedule, more in await self._run("retain_at", calls, retry_for):
             schedule.retain_at = monotonic() + (0 if more else pause)
 
-    async def _claim(self, patience: float | None) -> int:
+    async def _claim(self, retry_for: float | None) -> int:
         """Shares the free places among the partitions that have waited longest."""
         free, due = self._free_places(), self._claimable()
         for partition in filter(self._client.servers.hangs, due[:]):
@@ -229,7 +229,7 @@ class Scheduler:
             self._schedules[p].unsettled_claim or self._new_claim(p, free // len(due), p is chosen)
             for p in due
         ]
-        replies = await self._client.each([request for request, _ in claims], patience)
+        replies = await self._client.each([request for request, _ in claims], retry_for)
         before = self.started
         for partition, claim, reply in zip(due, claims, replies, strict=True):
             schedule = self._schedules[partition]

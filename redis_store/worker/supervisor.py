@@ -149,7 +149,7 @@ class Supervisor:
         leases = (attempt.lease for attempt in attempts)
         calls = [scripts.renew(it.tenant.partition, it.name, it.token, duration) for it in leases]
         try:
-            kept = await self._client.available([*map(self._client.request, calls)], patience=0)
+            kept = await self._client.available([*map(self._client.request, calls)], retry_for=0)
         except StoreError as failure:
             log.warning("leases could not be renewed: %s", failure)
             return

@@ -5,7 +5,7 @@ from redis_store.store.scanning import namespace_keys
 from tests.support.bridge import Bridged, resolve
 
 # What a namespace holds without any data: its records, and the receipts of open stores.
-BOOKKEEPING = {"format", "retention", "receipts", "lanes"}
+BOOKKEEPING = {"format", "retention", "receipts", "producers"}
 _READ = {
     b"string": ("GET",),
     b"hash": ("HGETALL",),

@@ -1,10 +1,10 @@
 -- The rarer parts of a claim: a session with several deliveries, a reminder, and a new attempt.
 local records, queues, sessions = require('records'), require('queues'), require('sessions')
-local contest = {}
+local claiming = {}
 
 -- Whether it is its session's turn for the request's delivery, which then can no longer be passed.
 -- One that must let an expiry go first is parked.
-function contest.wins(request, handlers)
+function claiming.is_next(request, handlers)
   local wanted_expiry
   for _, contender in ipairs(queues.contenders(request)) do
     if contender.request_id == request.request_id then
@@ -21,7 +21,7 @@ function contest.wins(request, handlers)
 end
 
 -- The stored reminder to send, if its request is still open. One that failed gives way to the next.
-function contest.reminder(request)
+function claiming.reminder(request)
   local reminders, head = require('reminders'), require('requests').head(request)
   local delivery, question, outcome =
     sessions.read(request, records.Delivery, records.Question, records.Outcome)
@@ -34,7 +34,7 @@ function contest.reminder(request)
 end
 
 -- The last attempt's run is over, so the same answer starts a new one.
-function contest.restart_answer(request, workflow, run_id)
+function claiming.restart_answer(request, workflow, run_id)
   local outcome, runs = sessions.read(request, records.Outcome), require('runs')
   runs.save(runs.new(request, run_id, workflow, request.request_id))
   outcome.mark, outcome.progress =
@@ -44,7 +44,7 @@ function contest.restart_answer(request, workflow, run_id)
 end
 
 -- What a handler gets: the outcome, or for a reminder the head.
-function contest.describe(request)
+function claiming.describe(request)
   local describe, outcome, checkpoint =
     require('describe'), sessions.read(request, records.Outcome, records.Checkpoint)
   if outcome then return describe.outcome(outcome) end
@@ -54,4 +54,4 @@ function contest.describe(request)
   return head
 end
 
-return contest
+return claiming

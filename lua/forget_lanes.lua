@@ -1,2 +1,0 @@
--- Removes the receipts of a store that is closing.
-return function(call) require('lanes').forget(call.lanes) end
