@@ -1,4 +1,4 @@
--- Runs that only retention closes, such as answered ones without a deadline, by when to check them.
+-- Runs that only retention closes, such as answered ones without a deadline, by their next check.
 local records, writes = require('records'), require('writes')
 local idle = {}
 
