@@ -27,7 +27,7 @@ def work(url, namespace, script):
     def resume(response):
         for action in script:
             if action != "publish":
-                os.kill(os.getpid(), action)
+                signal.raise_signal(action)  # after `kill`, this thread could run on for a moment
                 continue
             try:
                 publish(inbox, "next", run_id=response.response_run_id)
