@@ -1,17 +1,18 @@
 """Answers as they are stored, each a JSON array."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 from pydantic import BaseModel
 from pydantic_core import to_json
 
 from redis_store import fields
-from redis_store.errors import InvalidAnswerError, InvalidInputError, StoreError
+from redis_store.errors import InvalidAnswerError, InvalidInputError
+from redis_store.formats.decoding import json_array, unpack
 from redis_store.models import WorkflowResponse
 
-T = TypeVar("T")
+_DAMAGE = "a stored answer is damaged: erase its run"
 
 
 class Answer(Struct, array_like=True, gc=False):
@@ -51,17 +52,10 @@ def encode(approved: bool | None, text: str | None, data: Any, responded_by: str
     return answer
 
 
-def _unpack(decoder: "json.Decoder[T]", stored: bytes) -> T:
-    try:
-        return decoder.decode(stored)
-    except (DecodeError, UnicodeError) as error:
-        raise StoreError("a stored answer is damaged: erase its run") from error
-
-
 def parse(stored: Sequence[bytes]) -> list[Answer | None]:
     """None for an empty one."""
-    return _unpack(_answers, b"[%b]" % b",".join([answer or b"null" for answer in stored]))
+    return unpack(_answers.decode, json_array([answer or b"null" for answer in stored]), _DAMAGE)
 
 
 def decode(stored: bytes) -> Answer:
-    return _unpack(_answer, stored)
+    return unpack(_answer.decode, stored, _DAMAGE)

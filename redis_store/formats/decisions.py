@@ -8,6 +8,7 @@ from msgspec import Struct, msgpack
 
 from redis_store.formats import answers, records, rows
 from redis_store.formats.codes import Ending
+from redis_store.formats.decoding import msgpack_array, unpack
 
 _HEAD = len(records.DECISION.prefix) + sum(part.width or 0 for part in records.DECISION.parts)
 ANSWERED = ord(Ending.ANSWERED)
@@ -27,11 +28,12 @@ _decisions, _decision = msgpack.Decoder(list[Decision]), msgpack.Decoder(Decisio
 
 
 def parse(stored: Sequence[bytes]) -> list[Decision]:
-    return rows.parse_all(_decisions, [decision[:_HEAD] for decision in stored])
+    heads = msgpack_array([decision[:_HEAD] for decision in stored])
+    return unpack(_decisions.decode, heads, rows.DAMAGE)
 
 
 def parse_one(stored: bytes) -> Decision:
-    return rows.unpack(_decision, stored[:_HEAD])
+    return unpack(_decision.decode, stored[:_HEAD], rows.DAMAGE)
 
 
 def parse_answers(stored: Sequence[bytes]) -> list[answers.Answer | None]:

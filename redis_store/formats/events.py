@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
-from msgspec import DecodeError, Struct, json
+from msgspec import Struct, json
 from pydantic_core import to_json
 
 from redis_store import fields, schemas
-from redis_store.errors import InvalidInputError, StoreError
+from redis_store.errors import InvalidInputError
 from redis_store.formats import routing, rows
 from redis_store.formats.codes import Form
+from redis_store.formats.decoding import json_array, unpack
 from redis_store.formats.unvalidated import Unvalidated
 from redis_store.models import WorkflowPendingRequest, WorkflowRequest, WorkflowRequestForm
 
-T = TypeVar("T")
+_DAMAGE = "a stored request event is damaged: erase its run"
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -88,15 +89,8 @@ def encode(field: str, asked: Content, checkpoint_id: str | None) -> bytes:
     return event
 
 
-def _unpack(decoder: "json.Decoder[T]", stored: bytes) -> T:
-    try:
-        return decoder.decode(stored)
-    except (DecodeError, UnicodeError) as error:
-        raise StoreError("a stored request event is damaged: erase its run") from error
-
-
 def parse_one(event: bytes | None) -> Event:
-    return _unpack(_event, event or _NO_EVENT)
+    return unpack(_event.decode, event or _NO_EVENT, _DAMAGE)
 
 
 def join(
@@ -106,7 +100,7 @@ def join(
     routings: Sequence[bytes | None] = (),
 ) -> list[WorkflowPendingRequest]:
     """The four are columns of the same rows. The last two may be empty."""
-    asked = _unpack(_events, b"[%b]" % b",".join([event or _NO_EVENT for event in events]))
+    asked = unpack(_events.decode, json_array([event or _NO_EVENT for event in events]), _DAMAGE)
     people = map(routing.decode, routings) if any(routings) else repeat(routing.EVERYONE)
     return _requests_of(
         zip(rows.parse(stored), asked, rows.parse_marks(marks), people, strict=False)

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import repeat
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
-from msgspec import DecodeError, Struct, msgpack
+from msgspec import Struct, msgpack
 from pydantic_core import SchemaValidator, core_schema
 
 from redis_store.errors import StoreError
 from redis_store.fields import MAX_NAME_BYTES
+from redis_store.formats.decoding import msgpack_array, unpack
 from redis_store.formats.unvalidated import Unvalidated
 from redis_store.models import WorkflowRequestRecord, WorkflowRequestStatus
 
-T = TypeVar("T")
+DAMAGE = "a stored row is damaged: run check to find it"
 
 # The fields of a row's hash that are read outside scripts. lua/lib/rows.lua describes them all.
 ROW, EVENT, LARGE_EVENT, MARK, ROUTING = b"row", b"event", b"large_event", b"mark", b"routing"
@@ -51,7 +52,7 @@ class Mark(Struct, array_like=True, gc=False):
 
 
 _OPEN, _CLOSED = WorkflowRequestStatus.Open, WorkflowRequestStatus.Closed
-_ARRAY_32, _NIL, _TRUE, _NO_RUN = b"\xdd", b"\xc0", b"\xc3", UUID(int=0)
+_NIL, _TRUE, _NO_RUN = b"\xc0", b"\xc3", UUID(int=0)
 _records = Unvalidated(WorkflowRequestRecord)
 _rows, _marks = msgpack.Decoder(list[Row]), msgpack.Decoder(list[Mark | None])
 _row, _mark = msgpack.Decoder(Row), msgpack.Decoder(Mark)
@@ -128,32 +129,23 @@ def has_event(row: bytes) -> bool:
     return row.endswith(_TRUE)
 
 
-def unpack(decoder: "msgpack.Decoder[T]", stored: bytes) -> T:
-    try:
-        return decoder.decode(stored)
-    except (DecodeError, UnicodeError) as error:
-        raise StoreError("a stored row is damaged: run check to find it") from error
-
-
-def parse_all(decoder: "msgpack.Decoder[list[T]]", stored: Sequence[bytes]) -> list[T]:
-    return unpack(decoder, b"".join((_ARRAY_32, len(stored).to_bytes(4), *stored)))
-
-
 def parse(rows: Sequence[bytes]) -> list[Row]:
-    return parse_all(_rows, rows)
+    return unpack(_rows.decode, msgpack_array(rows), DAMAGE)
 
 
 def parse_one(row: bytes) -> Row:
-    return unpack(_row, row)
+    return unpack(_row.decode, row, DAMAGE)
 
 
 def parse_mark(mark: bytes | None) -> Mark | None:
-    return unpack(_mark, mark) if mark else None
+    return unpack(_mark.decode, mark, DAMAGE) if mark else None
 
 
 def parse_marks(marks: Sequence[bytes | None]) -> Iterable[Mark | None]:
     """Endless if there is none, so `marks` may be empty."""
-    return parse_all(_marks, [mark or _NIL for mark in marks]) if any(marks) else repeat(None)
+    if not any(marks):
+        return repeat(None)
+    return unpack(_marks.decode, msgpack_array([mark or _NIL for mark in marks]), DAMAGE)
 
 
 def decode(
